@@ -1,0 +1,5 @@
+"""`python -m harness` is the `crashmatrix` command."""
+
+from harness.cli.main import main
+
+main()

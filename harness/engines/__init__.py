@@ -1,0 +1,1 @@
+"""What isolates a run: Docker, or bubblewrap."""

@@ -1,0 +1,1 @@
+"""From an environment's description to its lock, and from the lock to files."""

@@ -1,0 +1,1 @@
+"""Measuring cells: preparing environments, scheduling attempts and keeping the journal."""

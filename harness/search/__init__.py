@@ -1,0 +1,1 @@
+"""One-off questions about a script: try, bisect and blame."""

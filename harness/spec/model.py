@@ -1,0 +1,122 @@
+"""Environments and cases, with every default applied. Package names are normalized as on PyPI."""
+
+from datetime import datetime
+from pathlib import Path
+from typing import Literal
+
+from msgspec import Struct
+
+from harness.files import digest_of
+from harness.spec.outcomes import Outcome
+
+MIB = 1024 * 1024
+GIB = 1024 * MIB
+
+# Where things are inside every engine.
+PREFIX = "/env"
+CASE_FOLDER = "/case"
+BUILD_FOLDER = "/build"
+
+Role = Literal["trigger", "control", "workaround"]
+
+
+class DirectWheel(Struct, frozen=True, omit_defaults=True):
+    """A wheel from outside the index: an http(s) address, or the path of a local file."""
+
+    url: str
+    sha256: str | None = None
+
+
+class Environment(Struct, frozen=True, kw_only=True):
+    """An interpreter or toolchain, plus packages, as of a date."""
+
+    name: str
+    python: str | None = None  # "3.8" or "3.9.10"
+    conda: tuple[str, ...] = ()  # conda match specs: "rust==1.48.0", "pytorch-cpu"
+    pypi: tuple[str, ...] = ()  # PEP 508 requirements
+    wheels: tuple[DirectWheel, ...] = ()
+    crates: tuple[str, ...] = ()  # "autograd==1.0.2", or a bare name
+    date: datetime | None = None  # cut-off in UTC for PyPI and crates; exact pins are exempt
+    conda_date: datetime | None = None  # searches leave it open, so that releases share one interpreter
+    imports: tuple[str, ...] = ()  # modules that must import, beyond each named package's own
+    variables: dict[str, str] = {}
+    glibc: str = "2.28"
+    base_image: str | None = None
+    extended: bool = False
+    optional: bool = False
+    floating: bool = False  # resolved anew by every run, and its lock is not stored
+
+    @property
+    def request_digest(self) -> str:
+        """Covers all that decides the lock, so that a stale lock can be told."""
+        packages = (sorted(self.conda), sorted(self.pypi), sorted(self.crates))
+        wheels = sorted((wheel.url, wheel.sha256 or "") for wheel in self.wheels)
+        return digest_of(self.python, packages, wheels, self.date, self.conda_date, self.glibc)
+
+
+class Limits(Struct, frozen=True, kw_only=True):
+    """What an attempt may use, the same in both engines. Sizes are in bytes."""
+
+    memory: int = 4 * GIB
+    processes: int = 1024  # threads count too
+    scratch: int = 1 * GIB  # the working folder, HOME and /tmp together
+    shared_memory: int = 1 * GIB
+    stack: int = 8 * MIB
+    output: int = 8 * 1024  # kept of each stream: half from its head, half from its tail
+    network: bool = False
+
+
+class Expectation(Struct, frozen=True, kw_only=True):
+    """The outcomes allowed where every specifier in `when` matches."""
+
+    when: dict[str, str] = {}  # package -> PEP 440 specifier set; "" means any version
+    outcomes: tuple[Outcome, ...]
+    frame: str | None = None  # regular expression, searched in each "function module" of a bad outcome
+    exception: str | None = None  # regular expression, searched in "Type: message" of an error
+
+
+class Variant(Struct, frozen=True, kw_only=True):
+    """One way to run a case. The case's own settings are already merged in."""
+
+    name: str
+    command: tuple[str, ...]  # run in an empty folder; the case's files are under CASE_FOLDER
+    role: Role = "trigger"
+    description: str = ""
+    variables: dict[str, str] = {}
+    needs: dict[str, str] = {}  # package -> specifier set
+    timeout: float = 60
+    limits: Limits = Limits()
+    expect: tuple[Expectation, ...] = ()  # the first that matches applies
+
+
+class Case(Struct, frozen=True, kw_only=True):
+    """A reproducer, with its source report and its variants."""
+
+    name: str
+    files: dict[str, bytes]  # by relative path; case.yaml is not among them
+    executables: frozenset[str] = frozenset()
+    variants: tuple[Variant, ...]
+    build: tuple[str, ...] = ()  # run once per environment; what it leaves in BUILD_FOLDER is kept
+    packages: tuple[str, ...] = ()  # whose versions decide the crash; the first is the case's subject
+    title: str = ""
+    source: str | None = None  # address of the report
+    cause: str = ""
+    fix: str | None = None  # address of the fix
+    notes: str = ""
+
+    def digest(self, variant: Variant) -> str:
+        """Covers all that a variant's attempts depend on, and neither prose nor expectations."""
+        conditions = (variant.command, variant.variables, variant.timeout, variant.limits)
+        return digest_of(self.files, self.executables, self.build, conditions)
+
+
+class Project(Struct, frozen=True, kw_only=True):
+    """A folder with matrix.yaml and cases/."""
+
+    root: Path
+    environments: tuple[Environment, ...]
+    cases: tuple[Case, ...]
+
+    @property
+    def locks(self) -> Path:
+        return self.root / "docker" / "locks"

@@ -1,0 +1,1 @@
+"""Runs inside the container and observes attempts. It never judges."""

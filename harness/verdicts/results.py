@@ -1,0 +1,165 @@
+"""The format of results.json."""
+
+from pathlib import Path
+from typing import Annotated
+
+import msgspec
+from msgspec import Meta, Struct
+
+from harness.errors import BadInput
+from harness.files import write_atomically
+from harness.spec.model import Expectation, Role
+from harness.spec.outcomes import Outcome
+from harness.verdicts.observations import Attempt, Frame, Raised
+
+SCHEMA = 1
+RESULTS_FILE = "results.json"
+
+CellKey = tuple[str, str, str]
+
+
+class Machine(Struct, frozen=True, kw_only=True):
+    cpu: str
+    cores: int
+    kernel: str
+    engine: str  # "docker" or "sandbox"
+    engine_version: str
+
+
+class Provenance(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """Where, when and on what a cell was measured."""
+
+    date: str  # ISO 8601, UTC
+    machine: Machine
+    glibc: str
+    image: str | None = None  # the tag; one-off questions and the sandbox use no image
+    lock_hash: str
+    case_hash: str
+    timeout: float
+    variables: dict[str, str] = {}  # from --set-env
+
+
+class PastNight(Struct, frozen=True):
+    date: str
+    outcome: Outcome
+    counts: dict[Outcome, int]
+
+
+class Cell(Struct, frozen=True, kw_only=True):
+    """All attempts of one variant in one environment, and what they add up to."""
+
+    case: str
+    variant: str
+    environment: str
+    packages: dict[str, str]
+    outcome: Outcome
+    counts: dict[Outcome, Annotated[int, Meta(ge=0)]] = {}
+    signature: str | None = None  # None: no failure, or nothing telling in its stack
+    frames: tuple[Frame, ...] = ()  # of the attempt that decided the outcome
+    exception: Raised | None = None
+    reason: str | None = None  # why there is no evidence
+    expected: tuple[Outcome, ...] | None = None  # None: unrated
+    surprise: str | None = None  # how the cell differs from its expectation
+    inconclusive: str | None = None  # why this pass could have missed the crash
+    provenance: Provenance | None = None
+    attempts: tuple[Attempt, ...] = ()
+    history: tuple[PastNight, ...] = ()  # oldest first
+
+    @property
+    def key(self) -> CellKey:
+        return (self.case, self.variant, self.environment)
+
+    @property
+    def total(self) -> int:
+        """The n of "k of n"."""
+        return sum(self.counts.values())
+
+    @property
+    def bad(self) -> int:
+        """How many attempts crashed or hung."""
+        return sum(count for outcome, count in self.counts.items() if outcome.is_bad)
+
+
+class VariantInfo(Struct, frozen=True, kw_only=True):
+    name: str
+    role: Role = "trigger"
+    description: str = ""
+    command: tuple[str, ...] = ()
+    variables: dict[str, str] = {}
+    needs: dict[str, str] = {}
+    expect: tuple[Expectation, ...] = ()
+
+
+class CaseInfo(Struct, frozen=True, kw_only=True):
+    """What reports need to know of a case, so that they can be made from results.json alone."""
+
+    name: str
+    title: str = ""
+    packages: tuple[str, ...] = ()
+    source: str | None = None
+    cause: str = ""
+    fix: str | None = None
+    notes: str = ""
+    variants: tuple[VariantInfo, ...] = ()
+
+
+class EnvironmentInfo(Struct, frozen=True, kw_only=True):
+    name: str
+    named: tuple[str, ...] = ()  # the packages that were asked for, as opposed to pulled in
+    extended: bool = False
+    optional: bool = False
+    notes: tuple[str, ...] = ()  # what locking had to repair
+
+
+class Shard(Struct, frozen=True, kw_only=True):
+    index: int  # from 1
+    count: int
+    plan: str  # digest of the whole plan, equal in shards that belong together
+    cells: dict[str, int] = {}  # the whole plan's environments, each with its number of cells
+
+
+class Results(Struct, frozen=True, kw_only=True):
+    schema: int = SCHEMA
+    cases: tuple[CaseInfo, ...] = ()
+    environments: tuple[EnvironmentInfo, ...] = ()
+    shard: Shard | None = None
+    cells: tuple[Cell, ...]
+
+
+class _Version(Struct):
+    schema: int
+
+
+def read_results(path: Path) -> Results:
+    """Reads results.json, given it or its folder."""
+    file = path / RESULTS_FILE if path.is_dir() else path
+    try:
+        text = file.read_text(encoding="utf-8-sig")
+        schema = msgspec.json.decode(text, type=_Version).schema
+        if schema != SCHEMA:
+            raise BadInput(
+                f"{file} has results format {schema}; this crashmatrix reads format {SCHEMA}.",
+                "Upgrade crashmatrix.",
+            )
+        return msgspec.json.decode(text, type=Results)
+    except (OSError, UnicodeError, msgspec.DecodeError) as error:
+        raise BadInput(
+            f"Cannot read results from {file}: {error}",
+            "Name a results.json that `crashmatrix run` wrote, or its folder.",
+        ) from error
+
+
+def encode_results(results: Results, **extra: object) -> bytes:
+    """JSON with one list item a line, which keeps diffs of committed results readable."""
+
+    def field(name: str, value: object) -> bytes:
+        if isinstance(value, tuple | list) and value:
+            return b'"%b": [\n%b\n]' % (name.encode(), b",\n".join(map(msgspec.json.encode, value)))
+        return b'"%b": %b' % (name.encode(), msgspec.json.encode(value))
+
+    fields = msgspec.structs.asdict(results) | extra
+    return b"{%b}\n" % b",\n".join(field(name, value) for name, value in fields.items())
+
+
+def write_results(results: Results, folder: Path) -> None:
+    write_atomically(folder / RESULTS_FILE, encode_results(results))
