@@ -1,0 +1,31 @@
+"""`crashmatrix report`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+
+def report(
+    results: Annotated[Path, typer.Argument(help="A results.json, or its folder.")] = Path("results"),
+    out: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="Where to write. Default: beside results.json.")
+    ] = None,
+) -> None:
+    """Make the page, README, heat map, CSV and badge from results.json. Nothing is run.
+
+    Example: crashmatrix report results --out site
+    """
+    from rich.console import Console
+
+    from harness.reports.github import announce
+    from harness.reports.publish import write_reports
+    from harness.reports.terminal import print_table
+    from harness.verdicts.results import read_results
+
+    measured = read_results(results)
+    folder = out or (results if results.is_dir() else results.parent)
+    write_reports(measured, folder)
+    print_table(measured, Console())
+    announce(measured)
+    typer.echo(f"Wrote {folder / 'index.html'}", err=True)

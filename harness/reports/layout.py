@@ -1,0 +1,237 @@
+"""Results arranged as tables: one for each subject package, its releases in order from left to right."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import groupby
+
+from msgspec.structs import replace
+
+from harness.reports.marks import MISSING, SKIPPED, Mark, gravest_first, mark_of, overall
+from harness.spec.outcomes import Outcome, gravest
+from harness.spec.versions import natural_key, parse_version
+from harness.verdicts.results import CaseInfo, Cell, CellKey, EnvironmentInfo, Results, VariantInfo
+from harness.verdicts.summaries import CaseSummary, summarize
+
+
+@dataclass(frozen=True)
+class Column:
+    environment: str
+    version: str | None  # of the subject; None where it is absent or unknown
+    note: str  # what the environment's name says beyond that
+
+    @property
+    def label(self) -> str:
+        return self.version or self.environment
+
+
+@dataclass(frozen=True)
+class Fold:
+    """Neighbouring columns with the same marks, shown as one."""
+
+    indexes: tuple[int, ...]
+    label: str
+    until: str = ""  # the last release, if it is another than the first
+    note: str = ""
+
+    @property
+    def first(self) -> int:
+        return self.indexes[0]
+
+    @property
+    def heading(self) -> list[str]:
+        return [line for line in (self.label, self.until and f"to {self.until}", self.note) if line]
+
+
+@dataclass(frozen=True)
+class Row:
+    variant: VariantInfo
+    cells: list[Cell | None]  # by column; None is missing
+    marks: list[Mark]
+
+
+@dataclass(frozen=True)
+class Block:
+    """A case's rows."""
+
+    case: CaseInfo
+    summary: CaseSummary
+    rows: list[Row]
+
+    @cached_property
+    def overall(self) -> list[tuple[int, Mark]]:
+        """For each column, the row that speaks for the case and the case's mark."""
+        if len(self.rows) == 1:
+            return [(0, mark) for mark in self.rows[0].marks]
+        is_trigger = [row.variant.role == "trigger" for row in self.rows]
+        return [overall(marks, is_trigger) for marks in zip(*(row.marks for row in self.rows), strict=True)]
+
+
+@dataclass(frozen=True)
+class Group:
+    subject: str | None
+    columns: list[Column]
+    blocks: list[Block]
+
+    @property
+    def title(self) -> str:
+        return self.subject or "Other cases"
+
+    def folds(self, rows: Sequence[Sequence[Mark]], *, room: int) -> list[Fold]:
+        """The columns in which these rows have anything to show, folded if there are more than `room`.
+
+        Environments with no result at all are always folded: there may be dozens, and they say one thing.
+        """
+        marks = list(zip(*rows, strict=True))
+        shown = [index for index, found in enumerate(marks) if set(found) != {SKIPPED}]
+        absent = {index for index in shown if set(marks[index]) == {MISSING}}
+        crowded = len(shown) - len(absent) > room
+
+        def likeness(index: int) -> object:
+            return (marks[index], not self.columns[index].version) if crowded or index in absent else index
+
+        return [self._fold(tuple(run)) for _, run in groupby(shown, likeness)]
+
+    def _fold(self, indexes: tuple[int, ...]) -> Fold:
+        first, last = self.columns[indexes[0]], self.columns[indexes[-1]]
+        if len(indexes) == 1:
+            return Fold(indexes, first.label, note=first.note)
+        note = f"{len(indexes)} envs"
+        if first.version and last.version:
+            return Fold(indexes, first.version, last.version if last.version != first.version else "", note)
+        return Fold(indexes, "others", note=note)
+
+
+class Table:
+    """Everything in the results, also the cases, variants and environments that only its cells name."""
+
+    def __init__(self, results: Results) -> None:
+        self.results = results
+        self.cells: dict[CellKey, Cell] = {}
+        for cell in results.cells:
+            earlier = self.cells.get(cell.key)
+            if earlier is None or gravest((earlier.outcome, cell.outcome)) is cell.outcome:
+                self.cells[cell.key] = cell
+
+        self.environments = {environment.name: environment for environment in results.environments}
+        self.packages: dict[str, dict[str, str]] = {}
+        self._by_case: dict[str, list[Cell]] = defaultdict(list)
+        for cell in self.cells.values():
+            self._by_case[cell.case].append(cell)
+            self.packages[cell.environment] = cell.packages
+            if cell.environment not in self.environments:
+                self.environments[cell.environment] = EnvironmentInfo(name=cell.environment)
+
+        listed = {case.name: case for case in results.cases}
+        self.cases = [
+            self._complete(listed.get(name, CaseInfo(name=name))) for name in listed | self._by_case
+        ]
+        by_subject = defaultdict(list)
+        for case in self.cases:
+            if case.variants:
+                by_subject[case.packages[0] if case.packages else None].append(case)
+        subjects = sorted(by_subject, key=lambda name: (name is None, -len(by_subject[name]), name))
+        self.groups = [self._group(subject, by_subject[subject]) for subject in subjects]
+
+    @property
+    def blocks(self) -> Iterator[Block]:
+        return (block for group in self.groups for block in group.blocks)
+
+    @cached_property
+    def missing(self) -> list[CellKey]:
+        planned = (
+            (case.name, variant.name, environment)
+            for environment in self.environments
+            for case in self.cases
+            for variant in case.variants
+        )
+        return [key for key in planned if key not in self.cells]
+
+    @cached_property
+    def marks(self) -> dict[CellKey, Mark]:
+        return {key: mark_of(cell) for key, cell in self.cells.items()}
+
+    @cached_property
+    def tally(self) -> dict[Mark, int]:
+        """How many cells have each outcome, gravest first, with inconclusive passes apart."""
+        counts: Counter[Mark] = Counter({MISSING: len(self.missing)})
+        for mark, count in Counter(self.marks.values()).items():
+            counts[Mark(mark.word, mark.tone, signs="?" * (mark.tone == "unsure"))] += count
+        return {mark: counts[mark] for mark in gravest_first(+counts)}
+
+    @cached_property
+    def signs(self) -> set[str]:
+        return {sign for mark in set(self.marks.values()) for sign in mark.signs}
+
+    @cached_property
+    def dates(self) -> list[str]:
+        """The days on which cells were measured, in order."""
+        return sorted({cell.provenance.date[:10] for cell in self.cells.values() if cell.provenance})
+
+    def _complete(self, case: CaseInfo) -> CaseInfo:
+        listed = {variant.name: variant for variant in case.variants}
+        names = listed | dict.fromkeys(cell.variant for cell in self._by_case.get(case.name, ()))
+        return replace(case, variants=tuple(listed.get(name, VariantInfo(name=name)) for name in names))
+
+    def _group(self, subject: str | None, cases: list[CaseInfo]) -> Group:
+        columns = self._columns(subject, cases)
+        blocks = [
+            Block(
+                case,
+                summarize(case, self._by_case.get(case.name, ())),
+                [self._row(case, variant, columns) for variant in case.variants],
+            )
+            for case in cases
+        ]
+        return Group(subject, columns, blocks)
+
+    def _columns(self, subject: str | None, cases: list[CaseInfo]) -> list[Column]:
+        # An environment that was locked anew between two runs has a column for each release it held.
+        found: dict[tuple[str, str | None], dict[str, str]] = {}
+        present: Counter[str] = Counter()
+        for case in cases:
+            for cell in self._by_case.get(case.name, ()):
+                present[cell.environment] += 1
+                if cell.outcome is not Outcome.SKIPPED or cell.surprise:
+                    found[cell.environment, _subject_version(case, cell.packages)] = cell.packages
+        planned = sum(len(case.variants) for case in cases)
+        for name in self.environments.keys() - {name for name, _ in found}:
+            if present[name] < planned:
+                found[name, None] = {}
+        deciding = list(dict.fromkeys(name for case in cases for name in case.packages[1:]))
+
+        def order(key: tuple[str, str | None]) -> tuple[object, ...]:
+            name, version = key
+            others = [parse_version(found[key].get(package, "0")) for package in deciding]
+            place = (not version, not found[key], parse_version(version or "0"), version or "")
+            return (*place, others, natural_key(name), name)
+
+        return [
+            Column(name, version, _note(name, subject, version)) for name, version in sorted(found, key=order)
+        ]
+
+    def _row(self, case: CaseInfo, variant: VariantInfo, columns: list[Column]) -> Row:
+        def cell_in(column: Column) -> Cell | None:
+            cell = self.cells.get((case.name, variant.name, column.environment))
+            if cell is None or cell.outcome is Outcome.SKIPPED:
+                return cell
+            return cell if _subject_version(case, cell.packages) == column.version else None
+
+        cells = [cell_in(column) for column in columns]
+        return Row(variant, cells, [self.marks[cell.key] if cell else MISSING for cell in cells])
+
+
+def _subject_version(case: CaseInfo, packages: dict[str, str]) -> str | None:
+    return packages.get(case.packages[0]) or None if case.packages else None
+
+
+def _note(environment: str, subject: str | None, version: str | None) -> str:
+    """`torch-1.8.0-conda` under torch 1.8.0 is "conda", and `torch-1.8` needs no note."""
+    if version is None:
+        return ""
+    prefix = f"{subject}-"
+    release, _, rest = environment.removeprefix(prefix).partition("-")
+    if environment.startswith(prefix) and f"{version.partition('+')[0]}.".startswith(f"{release}."):
+        return rest
+    return environment.removeprefix(prefix)

@@ -1,0 +1,68 @@
+"""What a table's marks leave unsaid, with cells that share a reason named together."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from harness.reports.layout import Table
+from harness.reports.wording import counted, listed
+from harness.spec.outcomes import Outcome
+from harness.verdicts.results import CellKey
+
+
+@dataclass(frozen=True)
+class Notice:
+    text: str
+    keys: list[CellKey]
+
+    @property
+    def where(self) -> str:
+        variants = list(dict.fromkeys(f"{case}/{variant}" for case, variant, _ in self.keys))
+        environments = list(dict.fromkeys(environment for _, _, environment in self.keys))
+        if len(variants) * len(environments) == len(self.keys) and len(variants) <= 3:
+            return f"{listed(variants)} in {listed(environments)}"
+        cases = list(dict.fromkeys(case for case, _, _ in self.keys))
+        return f"{counted(len(self.keys), 'cell')} of {listed(cases, 3)} in {listed(environments)}"
+
+
+@dataclass(frozen=True)
+class Section:
+    name: str
+    title: str
+    notices: list[Notice]
+
+    @property
+    def cells(self) -> int:
+        return len({key for notice in self.notices for key in notice.keys})
+
+
+def sections(table: Table) -> list[Section]:
+    """The most urgent first. Skips are left out unless nothing else happened: there are thousands."""
+    cells = table.cells.items()
+    ran = any(cell.outcome is not Outcome.SKIPPED for _, cell in cells)
+    no_evidence = [
+        (key, f"{cell.outcome}: {cell.reason or 'no reason was recorded'}")
+        for key, cell in cells
+        if not cell.outcome.is_evidence and not (ran and cell.outcome is Outcome.SKIPPED)
+    ]
+    missing = [(key, "missing: not run yet, or its job failed") for key in table.missing]
+    unseen = [(key, attempt.unseen) for key, cell in cells for attempt in cell.attempts if attempt.unseen]
+    changes = [
+        ((change.case, change.variant, change.environment), f"{change.kind}: {change.detail}")
+        for change in getattr(table.results, "changes", ())
+    ]
+    found = [
+        _section("surprises", "Surprises", [(key, cell.surprise) for key, cell in cells if cell.surprise]),
+        _section("changes", "Changes since the run before", changes),
+        _section("unsure", "Inconclusive", [(key, c.inconclusive) for key, c in cells if c.inconclusive]),
+        _section("unseen", "Not fully watched", unseen),
+        _section("none", "No evidence", no_evidence + missing),
+    ]
+    return [section for section in found if section.notices]
+
+
+def _section(name: str, title: str, remarks: Iterable[tuple[CellKey, str]]) -> Section:
+    by_text = defaultdict(list)
+    for key, text in dict.fromkeys(remarks):
+        by_text[text].append(key)
+    return Section(name, title, [Notice(text, keys) for text, keys in by_text.items()])

@@ -1,0 +1,133 @@
+"""Sentences that all reports share. They are plain text: each report escapes them in its own way."""
+
+import re
+import shlex
+from collections.abc import Sequence
+from urllib.parse import quote
+
+from harness.reports.layout import Table
+from harness.verdicts.results import Cell
+from harness.verdicts.summaries import Boundary, CaseSummary, Span, Workaround
+
+# Control characters, and those that reorder or break a line of text.
+_INVISIBLE = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
+
+
+def one_line(text: str, limit: int = 600) -> str:
+    """Text that cannot move a cursor, start a line or flood a report."""
+    words = " ".join(text.split())
+    if len(words) > limit:
+        words = f"{words[: limit - 3]}..."
+    return _INVISIBLE.sub(lambda match: ascii(match[0])[1:-1], words)
+
+
+def web_address(text: str | None) -> str | None:
+    """An address that is safe to link to, or None."""
+    if text and re.match(r"https?://\S+\Z", text, re.IGNORECASE):
+        return quote(text, safe="%/:?#=&+,;@~")
+    return None
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def listed(names: Sequence[str], limit: int = 6) -> str:
+    if len(names) > limit:
+        return f"{', '.join(names[: limit - 1])} and {len(names) - limit + 1:,} more"
+    return " and ".join(filter(None, (", ".join(names[:-1]), *names[-1:])))
+
+
+def repeat_command(cell: Cell) -> str:
+    words = ["crashmatrix", "run", "--case", f"{cell.case}/{cell.variant}", "--env", cell.environment]
+    if cell.provenance:
+        words += ["--engine", cell.provenance.machine.engine]
+        for name, value in cell.provenance.variables.items():
+            words += ["--set-env", f"{name}={value}"]
+    return shlex.join(words)
+
+
+def shell_command(cell: Cell) -> str:
+    return shlex.join(["crashmatrix", "shell", f"{cell.case}/{cell.variant}", cell.environment])
+
+
+def extent(table: Table) -> str:
+    size = f"{counted(len(table.cases), 'case')} in {counted(len(table.environments), 'environment')}"
+    if not table.dates:
+        return f"{size}."
+    first, last = table.dates[0], table.dates[-1]
+    return f"{size}, measured {f'on {last}' if first == last else f'from {first} to {last}'}."
+
+
+def tally(table: Table) -> str:
+    return ", ".join(f"{count:,} {mark}" for mark, count in table.tally.items()) or "no cells"
+
+
+def headline(summary: CaseSummary) -> str:
+    """The case in a few words: "segfault in torch 1.8.0"."""
+    if summary.failing:
+        where = affected(summary) or listed(summary.failing, 3)
+        return f"{listed(summary.outcomes)} in {where}"
+    if summary.other_failures:
+        return f"no trigger failed, but {listed(summary.other_failures, 3)} did"
+    return "has not failed in any environment" + ("" if summary.measured else ": no evidence yet")
+
+
+def affected(summary: CaseSummary) -> str:
+    ranges = [" to ".join(dict.fromkeys((span.versions[0], span.versions[-1]))) for span in summary.spans]
+    return f"{summary.subject} {listed(ranges, 4)}" if ranges else ""
+
+
+def sentences(summary: CaseSummary) -> list[str]:
+    """All that the measurements say of a case."""
+    measured = f"{counted(len(summary.measured), 'environment')} that gave evidence"
+    if summary.failing:
+        lines = [f"Fails in {len(summary.failing):,} of the {measured}."]
+    elif summary.measured:
+        lines = [f"No trigger failed in the {measured}, so nothing here shows that it can."]
+    else:
+        lines = ["No trigger gave evidence in any environment."]
+    lines += [_span(summary.subject, span) for span in summary.spans[:4]]
+    if len(summary.spans) > 4:
+        lines.append(f"It also fails in {counted(len(summary.spans) - 4, 'later range')}.")
+    if summary.alongside:
+        others = "; ".join(f"{name} {listed(versions)}" for name, versions in summary.alongside.items())
+        lines.append(f"The failing environments have {others}.")
+    if summary.mixed:
+        lines.append(f"Some environments with {summary.subject} {listed(summary.mixed)} do not fail.")
+    if passed := [_workaround(found, len(summary.failing)) for found in summary.workarounds if found.passed]:
+        lines.append(f"Workarounds that passed where a trigger failed: {listed(passed, 10)}.")
+    if failed := [found.variant for found in summary.workarounds if not found.passed]:
+        lines.append(f"Workarounds that did not help: {listed(failed)}.")
+    if summary.other_failures:
+        lines.append(f"Controls or workarounds that crashed or hung: {listed(summary.other_failures)}.")
+    return lines
+
+
+def _span(subject: str | None, span: Span) -> str:
+    before = _boundary(span.last_good) if span.last_good else "none seen"
+    after = _boundary(span.first_fixed) if span.first_fixed else "none seen"
+    # With another deciding package changed as well, the release has not been shown to be the fix.
+    ending = "first without it" if span.first_fixed and span.first_fixed.also_differ else "first fixed"
+    return (
+        f"Affected, of the releases measured: {subject} {listed(span.versions, 12)}; "
+        f"last good: {before}; {ending}: {after}."
+    )
+
+
+def _boundary(boundary: Boundary) -> str:
+    remarks = [
+        boundary.raises and f"ends in {listed(boundary.raises)}",
+        boundary.also_differ and f"with another {listed(boundary.also_differ)} too",
+        boundary.not_run and f"{listed(boundary.not_run)} not run",
+    ]
+    said = "; ".join(remark for remark in remarks if remark)
+    return f"{boundary.version} ({said})" if said else boundary.version
+
+
+def _workaround(workaround: Workaround, failing: int) -> str:
+    if workaround.failed:
+        return f"{workaround.variant} (but it failed in {listed(workaround.failed, 3)})"
+    if len(workaround.passed) < failing:
+        return f"{workaround.variant} (shown in {len(workaround.passed)} of {failing})"
+    return workaround.variant

@@ -1,0 +1,178 @@
+"""What a case's cells say about it: which releases are affected, where that ends, and what helps.
+
+Only measured releases are named. Nothing is claimed for those between or beyond them.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from itertools import takewhile
+
+from msgspec import Struct
+
+from harness.spec.outcomes import Outcome
+from harness.spec.versions import natural_key, parse_version
+from harness.verdicts.results import CaseInfo, Cell
+
+
+class Boundary(Struct, frozen=True, kw_only=True):
+    """The nearest measured release, beside affected ones, in which the crash was looked for and absent."""
+
+    version: str
+    raises: tuple[str, ...] = ()  # the exceptions, where it ends in an error instead of passing
+    also_differ: tuple[str, ...] = ()  # other deciding packages, which may be what made the difference
+    not_run: tuple[str, ...] = ()  # triggers that fail next to it and were skipped in it
+
+
+class Span(Struct, frozen=True, kw_only=True):
+    """Affected releases of the subject, with no release between them that was measured to be free."""
+
+    versions: tuple[str, ...]
+    last_good: Boundary | None = None
+    first_fixed: Boundary | None = None
+
+
+class Workaround(Struct, frozen=True, kw_only=True):
+    """How a workaround did in the environments where a trigger failed."""
+
+    variant: str
+    passed: tuple[str, ...]
+    failed: tuple[str, ...]
+
+
+class CaseSummary(Struct, frozen=True, kw_only=True):
+    subject: str | None
+    measured: tuple[str, ...]  # environments in which a trigger gave evidence
+    failing: tuple[str, ...]  # environments in which a trigger crashed or hung
+    outcomes: tuple[Outcome, ...]  # of those, gravest first
+    spans: tuple[Span, ...]
+    mixed: tuple[str, ...]  # affected releases that were free of the crash in some other environment
+    alongside: dict[str, tuple[str, ...]]  # the other deciding packages' versions, where it failed
+    workarounds: tuple[Workaround, ...]
+    other_failures: tuple[str, ...]  # controls and workarounds that crashed or hung
+
+    @property
+    def ever_failed(self) -> bool:
+        return bool(self.failing or self.other_failures)
+
+
+def summarize(case: CaseInfo, cells: Iterable[Cell]) -> CaseSummary:
+    """Cells of other cases are ignored. A variant that the case does not list counts as a trigger."""
+    roles = {variant.name: variant.role for variant in case.variants}
+    own = [cell for cell in cells if cell.case == case.name and cell.outcome is not Outcome.SKIPPED]
+    triggers = [cell for cell in own if roles.get(cell.variant, "trigger") == "trigger"]
+    others = [cell for cell in own if roles.get(cell.variant, "trigger") != "trigger"]
+    failures = [cell for cell in triggers if cell.outcome.is_bad]
+    failing = {cell.environment for cell in failures}
+    releases = _by_release(triggers, case.packages[0]) if case.packages else {}
+    outcomes = {cell.outcome for cell in failures}
+    return CaseSummary(
+        subject=case.packages[0] if case.packages else None,
+        measured=_environments(cell for cell in triggers if cell.outcome.is_evidence),
+        failing=_environments(failures),
+        outcomes=tuple(outcome for outcome in Outcome if outcome in outcomes),
+        spans=_spans(releases, case.packages[1:]),
+        mixed=tuple(version for version, found in releases.items() if _is_mixed(found, failing)),
+        alongside={
+            name: versions for name in case.packages[1:] if (versions := tuple(_by_release(failures, name)))
+        },
+        workarounds=_workarounds(
+            cell for cell in others if roles[cell.variant] == "workaround" and cell.environment in failing
+        ),
+        other_failures=tuple(sorted({cell.variant for cell in others if cell.outcome.is_bad})),
+    )
+
+
+def _environments(cells: Iterable[Cell]) -> tuple[str, ...]:
+    return tuple(sorted({cell.environment for cell in cells}, key=lambda name: (natural_key(name), name)))
+
+
+def _by_release(cells: Iterable[Cell], package: str) -> dict[str, list[Cell]]:
+    releases = defaultdict(list)
+    for cell in cells:
+        if package in cell.packages:
+            releases[cell.packages[package]].append(cell)
+    return {version: releases[version] for version in sorted(releases, key=lambda v: (parse_version(v), v))}
+
+
+def _is_clear(cell: Cell) -> bool:
+    """Whether the cell speaks against the crash. An unexpected error may have come before it."""
+    if cell.inconclusive or (cell.attempts and all(attempt.unseen for attempt in cell.attempts)):
+        return False
+    return cell.outcome is Outcome.PASS or (cell.outcome is Outcome.ERROR and not cell.surprise)
+
+
+def _failures(cells: Iterable[Cell]) -> list[Cell]:
+    return [cell for cell in cells if cell.outcome.is_bad]
+
+
+def _is_mixed(cells: Sequence[Cell], failing: set[str]) -> bool:
+    variants = {cell.variant for cell in _failures(cells)}
+    return any(c.variant in variants and c.environment not in failing and _is_clear(c) for c in cells)
+
+
+def _spans(releases: dict[str, list[Cell]], deciding: Sequence[str]) -> tuple[Span, ...]:
+    versions = list(releases)
+    affected = {version: found for version, cells in releases.items() if (found := _failures(cells))}
+
+    def nearest(version: str, outwards: Sequence[str]) -> Boundary | None:
+        unaffected = takewhile(lambda other: other not in affected, outwards)
+        boundaries = (_boundary(other, releases[other], affected[version], deciding) for other in unaffected)
+        return next(filter(None, boundaries), None)
+
+    spans = []
+    run: list[str] = []
+    last_good = None
+    for index, version in enumerate(versions):
+        if version not in affected:
+            continue
+        if not run:
+            last_good = nearest(version, versions[:index][::-1])
+        run.append(version)
+        if first_fixed := nearest(version, versions[index + 1 :]):
+            spans.append(Span(versions=tuple(run), last_good=last_good, first_fixed=first_fixed))
+            run = []
+    if run:
+        spans.append(Span(versions=tuple(run), last_good=last_good))
+    return tuple(spans)
+
+
+def _boundary(
+    version: str, cells: Sequence[Cell], failures: Sequence[Cell], deciding: Sequence[str]
+) -> Boundary | None:
+    """Only the triggers that failed can show that the failure is gone, and none of them may leave doubt."""
+    variants = {cell.variant for cell in failures}
+    tried = {cell.variant for cell in cells} & variants
+    clear = [cell for cell in cells if cell.variant in variants and _is_clear(cell)]
+    if not clear or {cell.variant for cell in clear} != tried:
+        return None
+
+    def companions(found: Sequence[Cell]) -> set[tuple[str | None, ...]]:
+        return {tuple(cell.packages.get(name) for name in deciding) for cell in found}
+
+    differences = [
+        tuple(name for name, here, there in zip(deciding, good, bad, strict=True) if here != there)
+        for good in companions(clear)
+        for bad in companions(failures)
+    ]
+    errors = [cell for cell in clear if cell.outcome is Outcome.ERROR]
+    return Boundary(
+        version=version,
+        raises=tuple(sorted({cell.exception.type if cell.exception else "an error" for cell in errors})),
+        also_differ=min(differences, key=lambda names: (len(names), names)),
+        not_run=tuple(sorted(variants - tried)),
+    )
+
+
+def _workarounds(cells: Iterable[Cell]) -> tuple[Workaround, ...]:
+    by_variant = defaultdict(list)
+    for cell in cells:
+        by_variant[cell.variant].append(cell)
+    workarounds = (
+        Workaround(
+            variant=variant,
+            passed=_environments(c for c in found if c.outcome is Outcome.PASS and _is_clear(c)),
+            failed=_environments(c for c in found if c.outcome.is_bad or c.outcome is Outcome.ERROR),
+        )
+        for variant, found in sorted(by_variant.items())
+    )
+    return tuple(workaround for workaround in workarounds if workaround.passed or workaround.failed)
