@@ -1,0 +1,145 @@
+"""Finding the lists in a text, which may be one list or a whole bug report."""
+
+import re
+import unicodedata
+from collections.abc import Iterator, Sequence
+from itertools import groupby
+
+from harness.spec.version_lists import documents, rows
+from harness.spec.version_lists.entries import NAME, VERSION
+from harness.spec.version_lists.model import Include, Item, Line, Mention
+from harness.spec.version_lists.rows import Row, Table
+
+_LONGEST_ENTRY = 2000  # characters, hashes aside; anything longer is prose or data
+
+_QUOTE = re.compile(r"^\s*(>( |$|(?=[>\[A-Za-z])))+")
+_FENCE = re.compile(r"\s*(```+|~~~+)[\w\s-]*")
+_MARKUP = re.compile(r"^([-*+•]|\d+\.)\s+|`|\*\*|</?(details|summary|pre|code|br|p|b)\s*/?>|[\u200b\ufeff]")
+_TOOL_TAG = re.compile(r"\[(pip3?|conda)\]", re.I)
+_SPOKEN_VERSION = re.compile(r"[A-Za-z]`?(==\d+\.\d|( version| is|:)? `?v?\d+\.\d+\.\d)")
+
+
+def scan(text: str, file: str | None = None) -> list[Item]:
+    text = unicodedata.normalize("NFKC", text)  # web pages turn spaces into no-break spaces
+    lines = [Line(n, _QUOTE.sub("", raw), file) for n, raw in enumerate(re.split(r"\r\n?|\n", text), 1)]
+    items: list[Item] = []
+    for is_fence, group in groupby(lines, lambda line: bool(_FENCE.fullmatch(line.text))):
+        if not is_fence:
+            block = list(group)
+            document = documents.read_document(block)
+            items += _free_text(block) if document is None else document
+    return items
+
+
+def _free_text(lines: Sequence[Line]) -> Iterator[Item]:
+    """A doubtful line counts if it stands among sure ones, or if nearly all the text is a list."""
+    recognized = list(_rows(lines))
+    filled = [row for line, row in recognized if line.text.strip()]
+    prose = filled.count(None)
+    is_list = prose <= len(filled) - prose if any(row and row.sure for row in filled) else not prose
+    for is_prose, group in groupby(recognized, lambda pair: pair[1] is None):
+        run = list(group)
+        among_sure = any(row and row.sure for _, row in run)
+        for line, row in run:
+            if is_prose and is_list and _could_be_entry(line.text):
+                yield line.unusable("not a package and its version")
+            elif is_prose and _SPOKEN_VERSION.search(line.text[:_LONGEST_ENTRY]):
+                if not _is_labelled_system(line.text):
+                    yield line.unusable("a version within other text, which need not be the installed one")
+            elif row and row.item:
+                if row.sure or (is_list and not prose) or _fits(row.item, is_list, among_sure):
+                    yield row.item
+                elif is_list:
+                    yield line.unusable("not a package and its version")
+
+
+def _fits(item: Item, is_list: bool, among_sure: bool) -> bool:
+    if isinstance(item, Include):
+        return is_list or among_sure
+    if isinstance(item, Mention) and not item.version and not item.specifier:
+        # A word alone beside a list is more often its title: "Environment", "Thanks".
+        return is_list or (among_sure and item.line.text.islower())
+    return is_list or among_sure
+
+
+def _could_be_entry(text: str) -> bool:
+    """In a list, all but titles and the labels of other facts ("OS: Linux")."""
+    return bool(text.strip()) and not re.search(r":(\s+(?![\sv]*\d+\.\d)|$)", text.strip())
+
+
+def _is_labelled_system(text: str) -> bool:
+    return bool(re.match(r"[\s*-]*(OS|\w+ version|Python platform)\s*: *(\(|[A-Za-z]|\S+ \()", text))
+
+
+def _rows(lines: Sequence[Line]) -> Iterator[tuple[Line, Row | None]]:
+    """Each line with its reading. Prose and empty lines have none, and comments are left out."""
+    table: Table | None = None
+    position = 0
+    while position < len(lines):
+        line = lines[position]
+        if documents.DEPENDENCIES_KEY.fullmatch(line.text) and (end := _end_of_yaml_list(lines, position)):
+            for item in documents.read_dependencies(lines[position:end]):
+                yield line, Row(item, sure=True)
+            position = end
+            continue
+        if re.fullmatch(r"\s*channels:\s*", line.text) and (end := _end_of_yaml_list(lines, position)):
+            position = end
+            continue
+        line, position = _with_continuations(lines, position)
+        text = _without_markup(line.text)
+        if len(text) > _LONGEST_ENTRY:
+            yield line, None
+        elif start := rows.heading(text):
+            table = start.table
+            yield line, start
+        elif len(tagged := _TOOL_TAG.split(text)) > 1:
+            # Rendered Markdown joins collect_env's lines into one.
+            for tool, entry in zip(tagged[1::2], tagged[2::2], strict=True):
+                yield line, rows.collect_env_row(line, tool.lower(), entry.strip())
+        elif not text.startswith("#"):
+            text = re.split(r"\s#", text)[0].strip()
+            row = rows.recognize(line, text, table) if text else None
+            # pandas leaves an empty line in its table, and prints facts that are no versions.
+            if row is None and text and not (table == "labels" and re.match(rf"{NAME}\s*:\s*\S", text)):
+                table = None
+            yield line, row
+
+
+def _with_continuations(lines: Sequence[Line], position: int) -> tuple[Line, int]:
+    """Joins lines that end in a backslash, and the first two lines of `pip show`."""
+    first = lines[position]
+    following = lines[position + 1].text if position + 1 < len(lines) else ""
+    name = re.fullmatch(rf"\s*Name: ({NAME})\s*", first.text)
+    if name and (version := re.fullmatch(rf"\s*Version: ({VERSION})\s*", following)):
+        return Line(first.number, f"{name[1]}=={version[1]}", first.file), position + 2
+    parts = []
+    for index in range(position, len(lines)):
+        text = lines[index].text.rstrip()
+        if not text.lstrip().startswith("--hash"):
+            parts.append(text.removesuffix("\\"))
+        if not text.endswith("\\") or re.search(r"(^|\s)#", text):
+            break
+    return Line(first.number, "".join(parts) if parts else "--hash", first.file), index + 1
+
+
+def _without_markup(text: str) -> str:
+    text = _MARKUP.sub("", text.strip()).strip()
+    return text.replace("|", " ").strip() if text.startswith("|") else text
+
+
+def _end_of_yaml_list(lines: Sequence[Line], key: int) -> int | None:
+    """Where the list under the key on that line ends; None if there is no list."""
+    in_brackets = "[" in lines[key].text.split("#")[0]
+    end, depth = None, 0
+    for index in range(key, len(lines)):
+        text = lines[index].text.split("#")[0].strip()
+        if in_brackets:
+            depth += text.count("[") - text.count("]")
+            if depth <= 0:
+                return index + 1
+        elif index > key and text:
+            # "- numpy: 1.22.2" is a report's bullet, not a match spec.
+            if not re.match(r"-(\s|$)", text) or (end is None and re.match(r"-\s+\S+:\s+\d", text)):
+                break
+            end = index + 1
+    return end
