@@ -1,0 +1,109 @@
+"""Starts an attempt's first process.
+
+A keeper stands between the supervisor and that process. Reading Python stacks needs a process that
+may crash without harm, and Yama (Ubuntu's default) lets only an ancestor read a process's memory.
+"""
+
+import os
+import resource
+import signal
+import warnings  # noqa: F401  os.execvpe imports it, which would otherwise happen in every attempt
+from contextlib import suppress
+from functools import cache
+
+from . import linux
+from .channel import Channel, Message, channel_pair
+from .folders import WORK
+
+_OPEN_FILES = 4096
+
+
+class Launch:
+    """The first process, started."""
+
+    def __init__(self, request: Message, stdout: int, stderr: int) -> None:
+        self._gate, gate = channel_pair()
+        self.keeper_channel, channel = channel_pair()
+        self.keeper = os.fork()
+        if not self.keeper:
+            try:
+                linux.adopt_orphans()
+                linux.block_signals(True)
+                if os.fork():
+                    _keep(channel)
+                else:
+                    _become(request, gate, stdout, stderr)
+            finally:
+                os._exit(127)
+        gate.close()
+        channel.close()
+        os.close(stdout)
+        os.close(stderr)
+        try:
+            self.pid: int = self._gate.receive()["pid"]
+        except EOFError:
+            raise OSError("the attempt's first process could not be created") from None
+        self.refusal = _seize(self.pid) if request["trace"] else None
+        self.traced: bool = request["trace"] and not self.refusal
+        if not self.traced:
+            # Without a keeper, the supervisor inherits the first process and every orphan.
+            os.kill(self.keeper, signal.SIGKILL)
+            os.waitpid(self.keeper, 0)
+        self._gate.send()
+
+    def finish(self) -> str | None:
+        """Why the command could not be executed, if so. Call this once the tree is dead."""
+        failure = None
+        with suppress(EOFError):
+            failure = self._gate.receive()["failure"]
+        self._gate.close()
+        self.keeper_channel.close()
+        return failure
+
+
+def _seize(pid: int) -> str | None:
+    """Why the process cannot be traced, if so."""
+    if _ptrace_is_fatal():
+        return "a seccomp filter kills its callers"
+    return None if linux.ptrace(linux.PTRACE_SEIZE, pid, linux.PTRACE_FOLLOW_ALL) else linux.last_error()
+
+
+@cache
+def _ptrace_is_fatal() -> bool:
+    probe = os.fork()
+    if not probe:
+        linux.ptrace(linux.PTRACE_CONT, 0)
+        os._exit(0)
+    return os.waitpid(probe, 0)[1] != 0
+
+
+def _keep(channel: Channel) -> None:
+    linux.close_all_but(channel.incoming, channel.outgoing)
+    signal.signal(signal.SIGCHLD, signal.SIG_IGN)  # the kernel reaps; the tracer is told all the same
+    while True:
+        pid = channel.receive()["pid"]
+        from .python_stacks import python_stacks
+
+        channel.send(threads=python_stacks(pid))
+
+
+def _become(request: Message, gate: Channel, stdout: int, stderr: int) -> None:
+    linux.set_inspectable(True)
+    gate.send(pid=os.getpid())
+    command = request["command"]
+    try:
+        os.setsid()
+        os.chdir(WORK)
+        for target, source in enumerate((os.open(os.devnull, os.O_RDONLY), stdout, stderr)):
+            os.dup2(source, target)
+        with suppress(OSError), open("/proc/self/oom_score_adj", "wb", buffering=0) as score:
+            score.write(b"1000")
+        open_files = min(_OPEN_FILES, resource.getrlimit(resource.RLIMIT_NOFILE)[1])
+        resource.setrlimit(resource.RLIMIT_NOFILE, (open_files, open_files))
+        stack_ceiling = resource.getrlimit(resource.RLIMIT_STACK)[1]
+        resource.setrlimit(resource.RLIMIT_STACK, (request["limits"]["stack"], stack_ceiling))
+        gate.receive()
+        linux.block_signals(False)
+        os.execvpe(command[0], command, request["variables"])
+    except Exception as error:
+        gate.send(failure=f"cannot execute {command[0]!r}: {getattr(error, 'strerror', None) or error}")

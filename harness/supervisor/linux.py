@@ -1,0 +1,102 @@
+"""The system calls that the standard library lacks. x86-64 only."""
+
+import ctypes
+import os
+import signal
+
+libc = ctypes.CDLL(None, use_errno=True)
+libc.syscall.restype = ctypes.c_long
+libc.syscall.argtypes = [ctypes.c_long] * 5
+
+PTRACE_CONT = 7
+PTRACE_GETREGS = 12
+PTRACE_GETSIGINFO = 0x4202
+PTRACE_SEIZE = 0x4206
+PTRACE_INTERRUPT = 0x4207
+PTRACE_LISTEN = 0x4208
+PTRACE_EVENT_STOP = 128
+PTRACE_FOLLOW_ALL = 0x2 | 0x4 | 0x8  # fork, vfork and clone
+WAIT_ALL = 0x40000000  # __WALL: threads as well as processes
+SI_USER = 0
+SI_KERNEL = 0x80
+
+# Positions in user_regs_struct.
+SYSCALL_NUMBER = 15
+RIP = 16
+RSP = 19
+
+_SYS_RT_SIGACTION = 13
+_SYS_PTRACE = 101
+_SYS_PRCTL = 157
+_SYS_SIGNALFD4 = 289
+_PR_SET_DUMPABLE = 4
+_PR_SET_CHILD_SUBREAPER = 36
+_RegisterFile = ctypes.c_uint64 * 27
+_SignalInfo = ctypes.c_uint64 * 16
+
+Registers = list[int]
+
+
+def ptrace(request: int, tid: int, data: int = 0) -> bool:
+    """Whether it worked. A thread can be killed at any moment, so failure is routine."""
+    return bool(libc.syscall(_SYS_PTRACE, request, tid, 0, data) == 0)
+
+
+def last_error() -> str:
+    return os.strerror(ctypes.get_errno())
+
+
+def registers_of(tid: int) -> Registers | None:
+    registers = _RegisterFile()
+    return registers[:] if ptrace(PTRACE_GETREGS, tid, ctypes.addressof(registers)) else None
+
+
+def signal_origin(tid: int) -> tuple[int, int | None]:
+    """The si_code of the signal that stopped a thread, and the address if it is a real fault."""
+    info = _SignalInfo()
+    ptrace(PTRACE_GETSIGINFO, tid, ctypes.addressof(info))
+    code = ctypes.c_int32(info[1]).value
+    return code, info[2] if 0 < code < SI_KERNEL else None
+
+
+def signal_name(number: int) -> str:
+    try:
+        return signal.Signals(number).name
+    except ValueError:
+        return f"SIGRTMIN{number - signal.SIGRTMIN:+}"
+
+
+def reset_signals() -> None:
+    """Gives every signal its default action, even the two that glibc's sigaction refuses to touch."""
+    default = (ctypes.c_uint64 * 4)()
+    for number in range(1, signal.NSIG):
+        libc.syscall(_SYS_RT_SIGACTION, number, ctypes.addressof(default), 0, 8)
+
+
+def block_signals(blocked: bool) -> None:
+    libc.sigprocmask(signal.SIG_SETMASK, (ctypes.c_int64 * 16)(-blocked), None)
+
+
+def open_child_events() -> int:
+    """A descriptor that becomes readable when a child or a tracee has something to report."""
+    signal.pthread_sigmask(signal.SIG_SETMASK, [signal.SIGCHLD])
+    mask = ctypes.c_uint64(1 << (signal.SIGCHLD - 1))
+    descriptor: int = libc.syscall(_SYS_SIGNALFD4, -1, ctypes.addressof(mask), 8, os.O_CLOEXEC)
+    if descriptor < 0:
+        raise OSError(f"signalfd: {last_error()}")
+    return descriptor
+
+
+def set_inspectable(inspectable: bool) -> None:
+    """Whether other processes of this user may trace this one, or open its descriptors through /proc."""
+    libc.syscall(_SYS_PRCTL, _PR_SET_DUMPABLE, inspectable, 0, 0)
+
+
+def adopt_orphans() -> None:
+    libc.syscall(_SYS_PRCTL, _PR_SET_CHILD_SUBREAPER, 1, 0, 0)
+
+
+def close_all_but(*kept: int) -> None:
+    for descriptor in map(int, os.listdir("/proc/self/fd")):
+        if descriptor not in kept:
+            libc.close(descriptor)

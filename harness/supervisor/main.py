@@ -1,0 +1,59 @@
+"""Serves the harness, in JSON lines on stdin and stdout.
+
+-> {"op": "files", "archive": base64 tar of case/ and build/}
+-> {"op": "attempt", "command", "variables", "timeout", "trace", "limits", "collect"}
+<- {"event": "ready"}, once
+<- {"event": "idle"} and {"event": "busy"}, as the tree falls asleep and wakes
+<- {"event": "attempt", "attempt", "collected": base64 tar of /build, or null}
+<- {"event": "fault", "message"}, after which the supervisor exits
+"""
+
+import os
+import resource
+import sys
+from contextlib import suppress
+
+from . import linux
+from .attempt import Attempt
+from .channel import Channel
+from .folders import Folders
+
+
+def serve() -> None:
+    """Never returns. When PID 1 exits, the kernel kills everything else in its namespace."""
+    if os.getpid() != 1:
+        sys.exit("The supervisor kills processes and empties folders: it runs only as PID 1 of a container.")
+    harness = Channel(0, 1)
+    try:
+        _serve(harness)
+    except EOFError:
+        os._exit(0)
+    except Exception:
+        import traceback
+
+        with suppress(EOFError):
+            harness.send(event="fault", message=traceback.format_exc())
+        os._exit(1)
+
+
+def _serve(harness: Channel) -> None:
+    # PID 1 gets no signal whose action is the default, so a case cannot interrupt the supervisor.
+    linux.reset_signals()
+    linux.close_all_but(0, 1, 2)
+    linux.set_inspectable(False)
+    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+    os.umask(0o022)
+    child_events = linux.open_child_events()
+    folders = Folders()
+    harness.send(event="ready")
+    while True:
+        request = harness.receive()
+        if request["op"] == "files":
+            folders.replace_files(request["archive"])
+        elif request["op"] == "attempt":
+            folders.reset()
+            attempt = Attempt(request, harness, child_events).observe()
+            collected = folders.collect_build() if request["collect"] else None
+            harness.send(event="attempt", attempt=attempt, collected=collected)
+        else:
+            raise ValueError(f"unknown operation {request['op']!r}")
