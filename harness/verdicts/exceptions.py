@@ -1,0 +1,89 @@
+"""Finds the exception that ended a program in what it wrote to stderr."""
+
+import re
+
+from harness.verdicts.observations import Raised
+
+_LONGEST_MESSAGE = 1000
+
+_COLOUR = re.compile(r"\x1b\[[0-9;]*m")
+_GROUP_HEADER = "  + Exception Group Traceback (most recent call last):"
+_HEADER = "Traceback (most recent call last):"
+_FRAME = re.compile(r'  File ".*", line \d+(, in .*)?')
+_CUT = re.compile(r"\[\.\.\. \d+ bytes cut \.\.\.\]")
+_EXCEPTION = re.compile(r"(?P<type>[^\W\d][\w.<>]*)(?::(?: (?P<message>.*))?)?")
+_CHAIN = ("During handling of the above exception", "The above exception was the direct cause")
+# What Python prints before a traceback that did not end the program.
+_ASIDE = re.compile(
+    r"Exception ignored|Exception in thread|Error in atexit|Error processing line"
+    r"|(Unhandled )?[eE]xception (in|from) |Process \S+:$|future: <|--- Logging error"
+)
+# What else can follow a message without being part of it.
+_NOISE = re.compile(r"Fatal Python error|terminate called|\S+:\d+: \w*Warning: ")
+
+_PANIC = re.compile(
+    r"^thread '(?P<thread>[^\n]*?)'(?: \(\d+\))? panicked at "
+    r"(?:'(?P<quoted>(?s:.{0,2000}?))', \S+:\d+(?::\d+)?$"  # before Rust 1.73
+    r"|[^\n]*:\d+:\d+:\n(?P<plain>(?:(?!note: |stack backtrace:)[^\n]+\n?)*))",
+    re.MULTILINE,
+)
+
+
+def raised(stderr: str) -> Raised | None:
+    """The last uncaught Python exception of the main thread, or else a Rust panic."""
+    text = _COLOUR.sub("", stderr).replace("\r\n", "\n")
+    return _python_exception(text.split("\n")) or _rust_panic(text)
+
+
+def _python_exception(lines: list[str]) -> Raised | None:
+    found: Raised | None = None
+    aside = in_traceback = in_group = chained = False
+    previous = ""
+    for index, line in enumerate(lines):
+        if in_group:
+            line = line.removeprefix("  | ")
+        if line.endswith((_HEADER, _GROUP_HEADER)) and not line.startswith("    "):
+            if line.startswith("Original ") and found:
+                continue
+            in_traceback, in_group = True, line.endswith(_GROUP_HEADER)
+            aside = aside if chained else bool(_ASIDE.match(previous))
+            chained = False
+        elif _CUT.fullmatch(line):
+            # The header may be lost. If so, the next whole frame shows that a traceback is under way.
+            in_traceback = False
+        elif frame := _FRAME.fullmatch(line):
+            # A SyntaxError in the script itself has no header, and its one frame names no function.
+            if not in_traceback and (
+                not frame[1] or any(map(_CUT.fullmatch, lines[max(0, index - 6) : index]))
+            ):
+                in_traceback, aside = True, False
+        elif line.startswith(_CHAIN):
+            chained = True
+        elif in_traceback and line and not line.startswith(" "):
+            if exception := _EXCEPTION.fullmatch(line):
+                if not aside:
+                    rest = [] if in_group else _continuation(lines, index + 1)
+                    found = _tidy(exception["type"], "\n".join([exception["message"] or "", *rest]))
+                in_traceback = in_group = False
+        previous = line or previous
+    return found
+
+
+def _continuation(lines: list[str], start: int) -> list[str]:
+    """The further lines of a message."""
+    rest = []
+    for line in lines[start : start + 40]:
+        if line.startswith((_HEADER, *_CHAIN)) or _ASIDE.match(line) or _NOISE.match(line):
+            break
+        rest.append(line)
+    return rest
+
+
+def _rust_panic(text: str) -> Raised | None:
+    panics = list(_PANIC.finditer(text))
+    panic = next((panic for panic in panics if panic["thread"] == "main"), panics[0] if panics else None)
+    return _tidy("panic", panic["quoted"] or panic["plain"] or "") if panic else None
+
+
+def _tidy(kind: str, message: str) -> Raised:
+    return Raised(kind, message.strip()[:_LONGEST_MESSAGE])

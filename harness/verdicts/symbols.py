@@ -1,0 +1,93 @@
+"""What the names in a native stack mean, and which parts of them survive a rebuild."""
+
+import re
+
+from harness.verdicts.observations import Frame
+
+_OPERATOR = re.compile(r"operator ?(\(\)|<=>|<<=?|>>=?|->\*?|[<>]=?)")
+_BRACKETED = re.compile(r"<[^<>]*>|\([^()]*\)|\[[^\[\]]*\]|\{[^{}]*\}")
+_RUST_IMPL = re.compile(r"^<(?:&|mut |dyn )*([\w:]+)")
+_CLONE = re.compile(r"\.(isra|cold|part|constprop|lto_priv|localalias|llvm|_omp_fn|omp_outlined|\d).*")
+_CYTHON_PREFIX = re.compile(r"^__pyx_(?:fuse_[\d_]+(?:__pyx_)?)?(?:pw|pf|f|gb)_(?=\d)")
+# Inline namespaces, and those that hold one copy of a kernel for each kind of processor.
+_BUILD_NAMESPACES = {"", "__cxx11", "__1", "_V2", "DEFAULT", "AVX", "AVX2", "AVX512"}
+_PROCESSOR_SUFFIX = re.compile(r"_(sse|ssse|avx|evex|erms|fma)[\w]*$", re.IGNORECASE)
+
+_SYSTEM_MODULE = re.compile(
+    r"lib(c|m|dl|rt|pthread|gcc_s|stdc\+\+|c\+\+(abi)?|unwind)|ld(-linux.*)?|\[vdso\]"
+)
+_LANGUAGE_LIBRARY = re.compile(r"(std|core|alloc|__gnu_cxx)::")
+_INTERPRETER_MODULE = re.compile(r"python|libffi|_ctypes")
+_PLUMBING = re.compile(
+    r"""_*(GI_+)?(libc_)?(
+        raise | gsignal | abort | t?g?kill | pthread_kill\w* | restore_rt
+        | assert(_perror)?_fail\w* | message\w* | fatal | malloc_printerr | malloc_assert
+        | fortify_fail\w* | (stack_)?chk_fail\w*
+        | cxa_(re)?throw\w* | cxa_call_\w+ | cxa_pure_virtual | gxx_personality\w* | Unwind_\w+
+        | clang_call_terminate | cxxabiv1::.* | gnu_cxx::__verbose_terminate_handler
+        | std::(terminate | rethrow_exception | __throw_\w+ | __glibcxx_assert_fail)
+        | Py_FatalError\w* | fatal_error\w* | PyObject_AssertFailed | faulthandler_(fatal_error|user)
+        | PyMem_DebugCheckAddress
+        | rust_(panic\w*|begin_unwind|start_panic|oom) | rustc::.* | panic_(abort|unwind)::.*
+        | (std|core)::(panicking::(?!try|catch)\w+.* | process::abort | (\w+::)+abort_internal)
+        | std::sys\w*::backtrace::__rust_end_short_backtrace | core::\w+::(unwrap|expect)_failed
+    )""",
+    re.VERBOSE,
+)
+
+
+def plain_function(name: str | None) -> str | None:
+    """Without types, template arguments, lambdas, clone suffixes, or the numbers that generators add."""
+    if not name:
+        return None
+    name = _OPERATOR.sub("operator", name)
+    if owner := _RUST_IMPL.match(name):
+        name = f"{owner[1]}::{name.rpartition('>::')[2]}"
+    replaced = 1
+    while replaced:
+        name, replaced = _BRACKETED.subn("", name)
+    name = re.split(r"[<(\[{]", name)[0]  # a very long name is cut short
+    name = re.sub(r" (const|volatile|&+)(?!\w)", "", name).replace("operator ", "operator_")
+    name = _CLONE.sub("", (name.split() or [""])[-1])
+    parts = [part for part in name.split("::") if part not in _BUILD_NAMESPACES and "$_" not in part]
+    while len(parts) > 1 and parts[-1] in ("operator", "_FUN"):
+        parts.pop()
+    return _PROCESSOR_SUFFIX.sub("", _without_cython_numbers("::".join(parts))) or None
+
+
+def _without_cython_numbers(name: str) -> str:
+    """Cython writes each scope after its length, and a function after its position in the file."""
+    rest, is_cython = _CYTHON_PREFIX.subn("", name)
+    if not is_cython:
+        return name
+    scope = ""
+    while length := re.match(r"\d+", rest):
+        end = length.end() + int(length[0])
+        if rest[end : end + 1] != "_" or not rest[end + 1 :].strip("_"):
+            break
+        scope, rest = rest[length.end() : end], rest[end + 1 :]
+    return f"{scope}.{rest.lstrip('0123456789')}".lstrip(".")
+
+
+def plain_module(name: str | None) -> str:
+    """Without its version, its interpreter's tag, or the hash that auditwheel adds."""
+    stem = re.sub(r"(-[0-9a-f]{8,16})+$|-r?\d.*", "", (name or "").partition(".")[0])
+    return "python" if re.fullmatch(r"(lib)?python\d*", stem) else stem
+
+
+def is_system(frame: Frame) -> bool:
+    """In the C or C++ runtime or a language's standard library, where callers' mistakes surface."""
+    return bool(
+        _SYSTEM_MODULE.fullmatch(plain_module(frame.module))
+        or _LANGUAGE_LIBRARY.match(plain_function(frame.function) or "")
+    )
+
+
+def is_interpreter(frame: Frame) -> bool:
+    """In Python itself, or its foreign function interface: all stacks have these, whatever the fault."""
+    return bool(_INTERPRETER_MODULE.fullmatch(plain_module(frame.module)))
+
+
+def is_plumbing(frame: Frame) -> bool:
+    """Part of raising a signal, aborting, throwing or panicking."""
+    return bool(_PLUMBING.fullmatch(plain_function(frame.function) or ""))
