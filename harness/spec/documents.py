@@ -1,0 +1,200 @@
+"""The one definition of matrix.yaml and case.yaml, from which they are both read and described."""
+
+from datetime import datetime
+from functools import partial
+from typing import Any, get_args
+
+from harness.errors import BadInput
+from harness.spec import requirements, values
+from harness.spec.commands import split_command
+from harness.spec.model import Role
+from harness.spec.nodes import QUOTE_HINT, Items, Node
+from harness.spec.outcomes import Outcome
+from harness.spec.shapes import (
+    ANY_SCALAR,
+    FLAG,
+    TEXT,
+    Section,
+    Shape,
+    as_text,
+    choice,
+    many,
+    named,
+    open_mapping,
+    or_text,
+)
+from harness.spec.wording import quoted
+
+
+def _like(pattern: str, what: str, hint: str) -> Shape[str]:
+    return TEXT.then(partial(values.matching, pattern=pattern, what=what, hint=hint))
+
+
+def _unread(shape: Shape[Any]) -> Shape[Node]:
+    """For what can be read only once its placeholders are filled."""
+    return Shape(lambda node: node, shape.schema)
+
+
+def _variable_value(node: Node) -> str:
+    value = as_text(node)
+    if value.bare and not value.text:
+        raise node.mistake("a variable has no value", f'Write NAME: "" for an empty one. {QUOTE_HINT}')
+    return value.text
+
+
+def _conda_date(text: str) -> datetime | None:
+    return None if text == "latest" else values.parse_date(text)
+
+
+def _words(node: Node) -> tuple[str, ...]:
+    if isinstance(node, Items):
+        return tuple(
+            word
+            for item in node.items
+            for word in (_words(item) if isinstance(item, Items) else [TEXT.read(item)])
+        )
+    return TEXT.then(split_command).read(node)
+
+
+def _evidence(outcome: Outcome) -> Outcome:
+    if not outcome.is_evidence:
+        raise BadInput(
+            f"{quoted(outcome.value)} means that nothing was measured, so it cannot be expected",
+            "Use `needs` to skip a case, or mark the environment as optional.",
+        )
+    return outcome
+
+
+_PROSE = TEXT.then(str.strip)
+_ADDRESS = TEXT.then(values.parse_address)
+_SIZE = TEXT.then(values.parse_size)
+_SECONDS = TEXT.then(values.parse_seconds)
+_PATTERN = TEXT.then(values.parse_pattern)
+_WORDS = Shape(_words, many(TEXT).schema)
+_CONDITIONS = many(TEXT.then(requirements.parse_condition)).then(requirements.all_of)
+_VARIABLES = named(
+    TEXT.then(requirements.parse_variable_name), Shape(_variable_value, ANY_SCALAR), "OMP_NUM_THREADS: 8"
+)
+_OUTCOME = choice(
+    "an outcome",
+    {outcome.value: outcome for outcome in Outcome},
+    {"enum": [outcome.value for outcome in Outcome if outcome.is_evidence]},
+).then(_evidence)
+
+WHEEL = Section(
+    {
+        "url": (_PROSE, "An http(s) address, or a path inside the project."),
+        "sha256": (
+            TEXT.then(values.parse_sha256),
+            "The file's hash. Without it, the first download's hash is locked.",
+        ),
+    }
+)
+
+ENVIRONMENT = Section(
+    {
+        "python": (TEXT.then(values.parse_python), "The interpreter, from conda-forge: 3.8 or 3.9.10."),
+        "date": (TEXT.then(values.parse_date), "Resolve as of the end of this day in UTC, or a timestamp."),
+        "conda-date": (TEXT.then(_conda_date), "Another date for conda-forge, or `latest`."),
+        "pypi": (many(TEXT.then(requirements.parse_pypi)), "Requirements from PyPI."),
+        "conda": (many(TEXT.then(requirements.parse_conda)), "Match specs from conda-forge."),
+        "wheels": (many(or_text("url", WHEEL)), "Wheels by address, or by path inside the project."),
+        "crates": (many(TEXT.then(requirements.parse_crate)), "Crates, as name or name==1.0.2."),
+        "imports": (
+            many(_like(r"[A-Za-z_]\w*(\.\w+)*", "a module", "Write it as in `import matplotlib.pyplot`.")),
+            "Modules that must import, beyond each named package's own.",
+        ),
+        "variables": (_VARIABLES, "Environment variables of every attempt."),
+        "glibc": (
+            _like(r"2\.\d+", "a glibc version", "Write it as 2.28."),
+            "The base's glibc; 2.28 by default.",
+        ),
+        "base-image": (
+            _like(r"[a-z0-9][\w.:/@-]*", "an image", "Write it as ubuntu:16.04."),
+            "Another base image. Docker only.",
+        ),
+        "extended": (FLAG, "Run only with --all, or when named."),
+        "optional": (FLAG, "Being unavailable does not fail a run."),
+        "floating": (FLAG, "Follow the newest releases: resolved by every run, never stored."),
+    }
+)
+
+PLACEHOLDER_NAME = r"[A-Za-z_][\w-]*"
+_AXIS = _like(PLACEHOLDER_NAME, "an axis's name", "Use letters, digits, _ and -.")
+_INCLUDED = Shape(lambda node: node, open_mapping(ENVIRONMENT.shape.schema["properties"], ANY_SCALAR))
+_EXCLUDED = Shape(lambda node: node, open_mapping({}, many(TEXT).schema))
+
+TEMPLATE = Section(
+    {
+        **{key: (_unread(shape), description) for key, (shape, description) in ENVIRONMENT.fields.items()},
+        "axes": (
+            named(_AXIS, _unread(many(TEXT)), "torch: [1.7.1, 1.8.0]"),
+            "Values for each {placeholder}. Every combination is an environment.",
+        ),
+        "exclude": (many(_EXCLUDED), "Combinations to leave out."),
+        "include": (many(_INCLUDED), "Placeholders and fields for some combinations, or new combinations."),
+    }
+)
+
+MATRIX = Section(
+    {"environments": (_unread(named(TEXT, TEMPLATE.shape, "")), "The environments, by name.")},
+)
+
+LIMITS = Section(
+    {
+        "memory": (_SIZE, "Memory of the whole process tree; 4 GiB by default."),
+        "processes": (TEXT.then(values.parse_count), "Processes and threads; 1024 by default."),
+        "scratch": (_SIZE, "The working folder, HOME and /tmp together; 1 GiB by default."),
+        "shared-memory": (_SIZE, "/dev/shm; 1 GiB by default."),
+        "stack": (_SIZE, "The stack limit; 8 MiB by default."),
+        "output": (_SIZE, "How much of each output stream is kept; 8 KiB by default."),
+        "network": (FLAG, "Whether the network can be reached; false by default."),
+    }
+)
+
+EXPECTATION = Section(
+    {
+        "outcome": (many(_OUTCOME), "The outcomes allowed."),
+        "when": (_CONDITIONS, "Requirements that must all hold for this expectation to apply."),
+        "frame": (_PATTERN, "A regular expression to find in a frame of a crash or hang."),
+        "exception": (_PATTERN, "A regular expression to find in an error's `Type: message`."),
+    }
+)
+
+_SETTINGS: dict[str, tuple[Shape[Any], str]] = {
+    "run": (_WORDS, "The command, run without a shell in an empty folder. {case} is the case's folder."),
+    "needs": (_CONDITIONS, "Requirements without which the case is skipped."),
+    "variables": (_VARIABLES, "Environment variables."),
+    "timeout": (_SECONDS, "Seconds after which an attempt is a hang; 60 by default."),
+    "limits": (LIMITS.shape, "What an attempt may use."),
+    "expect": (many(or_text("outcome", EXPECTATION)), "The outcomes expected. The first match applies."),
+}
+
+VARIANT = Section(
+    {
+        "role": (
+            choice("a role", {role: role for role in get_args(Role)}),
+            "A control or a workaround expects to pass unless it says otherwise.",
+        ),
+        "description": (_PROSE, "What sets this variant apart."),
+        "args": (_WORDS, "Appended to the command."),
+        **_SETTINGS,
+    }
+)
+
+CASE = Section(
+    {
+        "title": (_PROSE, "The crash, in one line."),
+        "source": (_ADDRESS, "The address of the report."),
+        "cause": (_PROSE, "Why it crashes."),
+        "fix": (_ADDRESS, "The address of the fix."),
+        "notes": (_PROSE, "Anything else that a reader of the table should know."),
+        "packages": (_CONDITIONS, "Whose versions decide the crash, subject first. They are needs too."),
+        "build": (_WORDS, "A command run once for each environment. What it leaves in {build} is kept."),
+        **_SETTINGS,
+        "variants": (
+            named(TEXT, VARIANT.shape, "eight-threads: {args: --threads 8}"),
+            "Ways to run the case, by name. Without any, there is one named default.",
+        ),
+    }
+)

@@ -1,0 +1,63 @@
+"""An entry of `wheels` -> a DirectWheel."""
+
+import posixpath
+import re
+from pathlib import Path
+from urllib.parse import unquote, urldefrag, urlsplit
+
+from packaging.utils import InvalidWheelFilename, parse_wheel_filename
+from packaging.version import InvalidVersion
+
+from harness.errors import BadInput
+from harness.spec.folders import inside
+from harness.spec.model import DirectWheel
+from harness.spec.shapes import Found
+from harness.spec.values import parse_address, parse_sha256
+from harness.spec.wording import quoted
+
+
+def direct_wheel(found: Found, root: Path, required: bool) -> DirectWheel:
+    """A local file may be missing unless it is `required`; its environment is then unavailable."""
+    url, sha256 = found.values.get("url"), found.values.get("sha256")
+    if not url:
+        raise found.node.mistake("this wheel has no url", "Add its address, or its path in the project.")
+    node = found.nodes.get("url", found.node)
+    if re.match(r"[A-Za-z][A-Za-z+]*:", url):
+        return node.blame(_remote, url, sha256)
+    return DirectWheel(node.blame(_local, url, root, required), sha256)
+
+
+def _remote(address: str, sha256: str | None) -> DirectWheel:
+    # Links copied from an index page carry the hash as a fragment.
+    url, fragment = urldefrag(parse_address(address))
+    _check_file_name(unquote(urlsplit(url).path))
+    linked = parse_sha256(fragment) if fragment.startswith("sha256=") else None
+    if sha256 and linked and sha256 != linked:
+        raise BadInput("the hash in the address differs from `sha256`", "Keep the right one.")
+    return DirectWheel(url, sha256 or linked)
+
+
+def _local(path: str, root: Path, required: bool) -> str:
+    if posixpath.isabs(path):
+        raise BadInput(
+            f"{quoted(path)} is an absolute path", "Give a path inside the project, from its root."
+        )
+    path = posixpath.normpath(path)
+    if path.startswith("../"):
+        raise BadInput(f"{quoted(path)} leads out of the project", "Copy the wheel into the project.")
+    real = inside(root, root / path)
+    _check_file_name(path)
+    if required and not real.is_file():
+        raise BadInput(f"there is no file {quoted(path)}", "Give its path from the folder of matrix.yaml.")
+    return path
+
+
+def _check_file_name(path: str) -> None:
+    name = posixpath.basename(path)
+    try:
+        parse_wheel_filename(name)
+    except (InvalidWheelFilename, InvalidVersion):
+        raise BadInput(
+            f"{quoted(name)} is not the name of a wheel",
+            "Keep the name that it was built with, as in demo-1.0-py3-none-any.whl.",
+        ) from None
