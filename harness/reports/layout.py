@@ -150,7 +150,12 @@ class Table:
 
     @cached_property
     def marks(self) -> dict[CellKey, Mark]:
-        return {key: mark_of(cell) for key, cell in self.cells.items()}
+        changed = {
+            (c.case, c.variant, c.environment)
+            for c in getattr(self.results, "changes", ())
+            if c.kind != "noise"
+        }
+        return {key: mark_of(cell, changed=key in changed) for key, cell in self.cells.items()}
 
     @cached_property
     def tally(self) -> dict[Mark, int]:

@@ -9,8 +9,6 @@ from harness.reports.marks import MEANINGS, SIGNS, Mark, Tone
 from harness.reports.notices import Section, sections
 from harness.spec.versions import natural_key
 
-MARKER = "Made by crashmatrix"
-
 # Whatever starts markup, a link, a mention, an emoji or a formula on GitHub, and a list at a line's start.
 _SPECIAL = re.compile(r"[\\`*_\[\]<>|&~$#@]|:(?=\S)|(?<=www)\.|^[-+=]|(?<=\d)[.)](?= \S)")
 _SQUARES: dict[Tone, str] = {
@@ -33,7 +31,7 @@ def readme(table: Table, *, everything: bool) -> str:
         "[index.html](index.html) has the evidence for each cell, and [results.json](results.json) the data"
     )
     opening = [
-        f"<!-- {MARKER} from results.json. Edits are lost with the next run. -->",
+        "<!-- Made by crashmatrix from results.json. Edits are lost with the next run. -->",
         "# Crash matrix",
         *(["![Status](badge.svg)"] if everything else []),
         f"{escape(wording.extent(table))}\n{links}{' ([as CSV](results.csv))' if everything else ''}.",
@@ -45,7 +43,7 @@ def readme(table: Table, *, everything: bool) -> str:
 def job_summary(table: Table, room: int) -> str:
     """At most `room` bytes. The parts are in order of urgency, and none is cut in the middle."""
     cut = "The rest does not fit in a job summary. It is in index.html.\n\n"
-    kept = []
+    kept: list[str] = []
     room -= len(cut)
     for part in ("# Crash matrix", escape(wording.extent(table)), *_parts(table)):
         room -= len(part.encode()) + 2

@@ -14,6 +14,7 @@ SIGNS = {
     "?": "inconclusive: these attempts could have missed the crash",
     "*": "part of an attempt could not be watched",
     "~": "some attempts ran untraced",
+    "^": "changed since the run before",
 }
 
 MEANINGS = {
@@ -32,6 +33,7 @@ MEANINGS = {
     "missing": "no evidence: not run yet, or its job failed",
     "skipped": "no evidence: the environment lacks what the case needs",
 }
+_ONLY_NEWS = str.maketrans("", "", "?*~")  # doubts about one variant do not weaken another's crash
 _RANK = {word: rank for rank, word in enumerate(MEANINGS)}
 
 
@@ -54,7 +56,7 @@ SKIPPED = Mark("skipped", "skipped")
 
 
 @cache
-def _tone(outcome: Outcome) -> Tone:
+def tone_of(outcome: Outcome) -> Tone:
     if outcome in (Outcome.OOM, Outcome.KILLED, Outcome.HANG):
         return "stopped"
     if outcome.is_bad:
@@ -64,16 +66,15 @@ def _tone(outcome: Outcome) -> Tone:
     return "skipped" if outcome is Outcome.SKIPPED else "none"
 
 
-def mark_of(cell: Cell | None) -> Mark:
-    if cell is None:
-        return MISSING
-    tone = _tone(cell.outcome)
+def mark_of(cell: Cell, *, changed: bool = False) -> Mark:
+    tone = tone_of(cell.outcome)
     count, total = cell.counts.get(cell.outcome, 0), cell.total
     applies = (
         cell.surprise,
         cell.inconclusive,
         any(attempt.unseen for attempt in cell.attempts),
         not all(attempt.traced for attempt in cell.attempts),
+        changed,
     )
     return Mark(
         cell.outcome.value,
@@ -104,7 +105,7 @@ def overall(marks: Sequence[Mark], is_trigger: Sequence[bool]) -> tuple[int, Mar
     index = min(range(len(marks)), key=weight)
     mark = marks[index]
     signs = mark.signs + "".join(
-        other.signs if trigger and not mark.is_bad else "!" * ("!" in other.signs)
+        other.signs if trigger and not mark.is_bad else other.signs.translate(_ONLY_NEWS)
         for other, trigger in zip(marks, is_trigger, strict=True)
     )
     return index, mark._replace(signs="".join(sign for sign in SIGNS if sign in signs))

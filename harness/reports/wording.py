@@ -2,15 +2,17 @@
 
 import re
 import shlex
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from urllib.parse import quote
 
 from harness.reports.layout import Table
-from harness.verdicts.results import Cell
+from harness.spec.outcomes import Outcome
+from harness.verdicts.results import CellKey, Provenance
 from harness.verdicts.summaries import Boundary, CaseSummary, Span, Workaround
 
 # Control characters, and those that reorder or break a line of text.
 _INVISIBLE = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
+_OUTCOMES = tuple(Outcome)
 
 
 def one_line(text: str, limit: int = 600) -> str:
@@ -38,17 +40,26 @@ def listed(names: Sequence[str], limit: int = 6) -> str:
     return " and ".join(filter(None, (", ".join(names[:-1]), *names[-1:])))
 
 
-def repeat_command(cell: Cell) -> str:
-    words = ["crashmatrix", "run", "--case", f"{cell.case}/{cell.variant}", "--env", cell.environment]
-    if cell.provenance:
-        words += ["--engine", cell.provenance.machine.engine]
-        for name, value in cell.provenance.variables.items():
+def counts(by_outcome: Mapping[Outcome, int]) -> str:
+    """Such as "4 of 10 segfault, 6 pass", gravest first."""
+    found = [(by_outcome[outcome], outcome) for outcome in _OUTCOMES if by_outcome.get(outcome)]
+    total = f" of {sum(by_outcome.values())}"
+    return ", ".join(f"{n}{'' if index else total} {outcome}" for index, (n, outcome) in enumerate(found))
+
+
+def repeat_command(key: CellKey, provenance: Provenance | None) -> str:
+    case, variant, environment = key
+    words = ["crashmatrix", "run", "--case", f"{case}/{variant}", "--env", environment]
+    if provenance:
+        words += ["--engine", provenance.machine.engine]
+        for name, value in provenance.variables.items():
             words += ["--set-env", f"{name}={value}"]
     return shlex.join(words)
 
 
-def shell_command(cell: Cell) -> str:
-    return shlex.join(["crashmatrix", "shell", f"{cell.case}/{cell.variant}", cell.environment])
+def shell_command(key: CellKey) -> str:
+    case, variant, environment = key
+    return shlex.join(["crashmatrix", "shell", f"{case}/{variant}", environment])
 
 
 def extent(table: Table) -> str:

@@ -1,0 +1,201 @@
+"""What the page shows when a cell is opened, as data that its script turns into text nodes."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from functools import lru_cache
+from urllib.parse import quote
+
+import msgspec
+
+from harness.reports import wording
+from harness.reports.layout import Table
+from harness.reports.marks import MEANINGS, MISSING, Mark, tone_of
+from harness.spec.outcomes import Outcome
+from harness.verdicts.observations import Attempt, Frame, Stack
+from harness.verdicts.results import Cell, CellKey, PastNight, Provenance
+
+_MOST_SAMPLES = 6  # attempts of one cell whose stacks and logs are in the page; results.json has them all
+
+
+@lru_cache(maxsize=4096)
+def _quoted(name: str) -> str:
+    return quote(name, safe="+")
+
+
+def fragment(key: CellKey) -> str:
+    """A cell's place in the page's address."""
+    return "/".join(map(_quoted, key))
+
+
+class Evidence:
+    """Logs, stacks and package lists repeat from cell to cell, so each is stored once and named by number."""
+
+    def __init__(self, table: Table) -> None:
+        self._table = table
+        self._pool: dict[bytes, int] = {}
+        self._cells: dict[str, msgspec.Raw] = {}
+        self._changes = defaultdict(list)
+        for change in getattr(table.results, "changes", ()):
+            key = (change.case, change.variant, change.environment)
+            self._changes[key].append(f"{change.kind}: {change.detail}")
+
+    def link(self, key: CellKey) -> str:
+        """Adds the cell to the page, and gives its address."""
+        name = fragment(key)
+        if name not in self._cells:
+            self._cells[name] = msgspec.Raw(msgspec.json.encode(self._describe(key)))
+        return f"#{name}"
+
+    def json(self) -> bytes:
+        """Safe inside a script element, which only a `<` can end."""
+        data = {"cells": self._cells, "pool": [msgspec.Raw(item) for item in self._pool]}
+        return msgspec.json.encode(data).replace(b"<", rb"\u003c")
+
+    def _shared(self, value: object) -> int:
+        return self._pool.setdefault(msgspec.json.encode(value), len(self._pool))
+
+    def _describe(self, key: CellKey) -> dict[str, object]:
+        cell = self._table.cells.get(key)
+        environment = self._table.environments.get(key[2])
+        described: dict[str, object] = {
+            "verdict": self._shared(
+                _verdict(cell, self._table.marks.get(key, MISSING), self._changes.get(key, []))
+            )
+        }
+        if cell is None or cell.outcome is not Outcome.SKIPPED:
+            described["repeat"] = wording.repeat_command(key, cell.provenance if cell else None)
+        if cell is None:
+            return described
+        if cell.outcome.is_evidence:
+            described["shell"] = wording.shell_command(key)
+        shared = {
+            "packages": sorted(cell.packages.items()),
+            "repairs": environment.notes if environment else (),
+            "frames": "" if any(map(_stacks, cell.attempts)) else _frames(cell.frames),
+            "attempts": self._attempts(cell.attempts),
+            "history": [_night(night) for night in cell.history],
+            "facts": _facts(cell.provenance) if cell.provenance else (),
+        }
+        return described | {name: self._shared(value) for name, value in shared.items() if value}
+
+    def _attempts(self, attempts: Sequence[Attempt]) -> list[dict[str, object]]:
+        """Attempts that ended alike are shown once, failures first."""
+        alike = defaultdict(list)
+        for attempt in attempts:
+            top = attempt.deaths[0].stack.frames[:8] if attempt.deaths else ()
+            alike[_ending(attempt), top].append(attempt)
+
+        def urgency(found: list[Attempt]) -> tuple[bool, ...]:
+            first = found[0]
+            return (
+                bool(first.spoiled),
+                not first.deaths,
+                not first.oom,
+                not first.hang,
+                not first.exit_status,
+            )
+
+        samples = []
+        for index, found in enumerate(sorted(alike.values(), key=urgency)):
+            first = found[0]
+            times = dict.fromkeys(f"{pick(each.seconds for each in found):.1f}" for pick in (min, max))
+            texts = [*_stacks(first), ("stderr", first.stderr), ("stdout", first.stdout)]
+            sample: dict[str, object] = {
+                "title": f"{len(found)} of {len(attempts)}: {_ending(first)} ({' to '.join(times)} s)",
+                "texts": [
+                    (title, self._shared(text)) for title, text in texts if text and index < _MOST_SAMPLES
+                ],
+            }
+            samples.append(sample)
+        return samples
+
+
+def _verdict(cell: Cell | None, mark: Mark, changes: list[str]) -> dict[str, object]:
+    remarks: list[tuple[str, object]] = []
+    if cell:
+        remarks = [
+            ("Surprise", cell.surprise),
+            ("Inconclusive", cell.inconclusive),
+            ("Reason", cell.reason),
+            *(("Not watched", unseen) for unseen in dict.fromkeys(each.unseen for each in cell.attempts)),
+            ("Untraced", (n := sum(not a.traced for a in cell.attempts)) and wording.counted(n, "attempt")),
+            ("Signature", cell.signature),
+            ("Exception", cell.exception),
+            ("Expected", cell.outcome.is_evidence and " or ".join(cell.expected or ["unrated"])),
+        ]
+    remarks += [("Changed", change) for change in changes]
+    return {
+        "word": mark.word,
+        "tone": mark.tone,
+        "signs": mark.signs,
+        "counts": wording.counts(cell.counts) if cell else "",
+        "meaning": MEANINGS[mark.word],
+        "remarks": [(name, str(text)) for name, text in remarks if text],
+    }
+
+
+def _night(night: PastNight) -> tuple[str, str, str, str]:
+    return (night.date[:10], night.outcome, tone_of(night.outcome), wording.counts(night.counts))
+
+
+def _facts(provenance: Provenance) -> list[tuple[str, str]]:
+    machine = provenance.machine
+    facts = {
+        "Date": provenance.date,
+        "Machine": f"{machine.cpu}, {wording.counted(machine.cores, 'core')}, kernel {machine.kernel}",
+        "Engine": f"{machine.engine} {machine.engine_version}, glibc {provenance.glibc}",
+        "Image": provenance.image,
+        "Time limit": f"{provenance.timeout:g} s",
+        "Lock": provenance.lock_hash[:16],
+        "Case": provenance.case_hash[:16],
+    }
+    return [(name, value) for name, value in facts.items() if value]
+
+
+def _ending(attempt: Attempt) -> str:
+    deaths = dict.fromkeys(
+        death.signal + ("" if death.stack.first else " in a child process") for death in attempt.deaths
+    )
+    parts = (
+        attempt.spoiled and f"not counted: {attempt.spoiled}",
+        *deaths,
+        attempt.oom and f"out of memory: {attempt.oom}",
+        attempt.hang and f"{attempt.hang.state} at the time limit",
+        attempt.exit_status is not None and f"exit status {attempt.exit_status}",
+        not attempt.traced and "untraced",
+        attempt.unseen and "not fully watched",
+    )
+    return "; ".join(part for part in parts if part)
+
+
+def _stacks(attempt: Attempt) -> list[tuple[str, str]]:
+    found = [
+        (death.signal + ("" if death.address is None else f" at address {death.address:#x}"), death.stack)
+        for death in attempt.deaths
+    ]
+    found += [("At the time limit", stack) for stack in (attempt.hang.stacks if attempt.hang else ())]
+    return [
+        (f"{what}, {_thread(stack)}", _stack(stack)) for what, stack in found if stack.frames or stack.python
+    ]
+
+
+def _thread(stack: Stack) -> str:
+    thread = "the main thread" if stack.main_thread else "a thread"
+    process = "the first process" if stack.first else "a child process"
+    return f"in {thread} of {process}" + (f" ({stack.command})" if stack.command else "")
+
+
+def _stack(stack: Stack) -> str:
+    python = "\n".join(f"    {frame.function}  {frame.file}:{frame.line}" for frame in stack.python)
+    return "\n\n".join(
+        filter(None, (_frames(stack.frames), python and f"Python, innermost first:\n{python}"))
+    )
+
+
+@lru_cache(maxsize=256)
+def _frames(frames: tuple[Frame, ...]) -> str:
+    return "\n".join(
+        f"{index:>2}  {frame.function or '??'}  {frame.module or ''}"
+        + ("" if frame.offset is None else f"+{frame.offset:#x}")
+        for index, frame in enumerate(frames)
+    )

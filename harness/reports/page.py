@@ -1,0 +1,94 @@
+"""index.html: one file, with the tables in its markup and each cell's evidence in a block of JSON."""
+
+import base64
+import hashlib
+import shlex
+from collections.abc import Iterator, Sequence
+from functools import cache
+from importlib.resources import files
+
+from jinja2 import Environment, StrictUndefined
+from markupsafe import Markup
+
+from harness.reports import wording
+from harness.reports.evidence import Evidence
+from harness.reports.layout import Block, Fold, Group, Row, Table
+from harness.reports.marks import MEANINGS, MISSING, SIGNS, Mark
+from harness.reports.notices import sections
+
+_ROOM = 16  # columns that fit a desktop screen; a group with more starts folded
+_FEW_ROWS = 12  # up to here, every case starts open
+
+
+def _asset(name: str) -> str:
+    return (files("harness.reports") / "templates" / name).read_text(encoding="utf-8")
+
+
+def page(table: Table, *, everything: bool) -> bytes:
+    evidence = Evidence(table)
+    script = _asset("page.js")
+    jinja = Environment(autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True)
+    jinja.filters["line"] = wording.one_line
+    body = jinja.from_string(_asset("page.html")).render(
+        table=table,
+        grids=[_Grid(table, group, evidence) for group in table.groups],
+        sections=sections(table),
+        packages=sorted({name for case in table.cases for name in case.packages}),
+        starts_open=sum(len(case.variants) for case in table.cases) <= _FEW_ROWS,
+        everything=everything,
+        link=evidence.link,
+        wording=wording,
+        join_command=shlex.join,
+        meanings=MEANINGS,
+        signs=SIGNS,
+        style=Markup(_asset("page.css")),
+        script_hash=Markup(base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()),
+    )
+    # The evidence is complete only now that the markup has linked to it.
+    ending = b'\n<script type="application/json" id="evidence">%b</script>\n<script>%b</script>\n</body>\n</html>\n'
+    return body.encode() + ending % (evidence.json(), script.encode())
+
+
+class _Grid:
+    """A group's table. Every column is in the markup; a fold hides all but its first."""
+
+    def __init__(self, table: Table, group: Group, evidence: Evidence) -> None:
+        self._table = table
+        self._evidence = evidence
+        self.group = group
+        self.folds: list[Fold] = group.folds(
+            [row.marks for block in group.blocks for row in block.rows], room=_ROOM
+        )
+        self.size = sum(len(fold.indexes) for fold in self.folds)
+
+    def case_cells(self, block: Block) -> Markup:
+        return self._cells(block, [(block.rows[row], mark) for row, mark in block.overall])
+
+    def variant_cells(self, block: Block, row: Row) -> Markup:
+        return self._cells(block, [(row, mark) for mark in row.marks])
+
+    def _cells(self, block: Block, places: Sequence[tuple[Row, Mark]]) -> Markup:
+        # Joined here, since a template's loop would take most of the time for a large table. No user's text
+        # is among these pieces but the address, which is percent-encoded.
+        def cells() -> Iterator[str]:
+            for fold in self.folds:
+                for index in fold.indexes:
+                    row, mark = places[index]
+                    key = (block.case.name, row.variant.name, self.group.columns[index].environment)
+                    # The environment was measured, but while it held another release than this column's.
+                    elsewhere = mark == MISSING and key in self._table.cells
+                    link = "" if elsewhere else f' href="{self._evidence.link(key)}"'
+                    folded = "" if index == fold.first else " folded"
+                    surprise = " surprise" if "!" in mark.signs else ""
+                    yield f'<td class="{mark.tone}{surprise}{folded}"><a{link}>{_label(mark)}</a></td>'
+
+        return Markup("".join(cells()))
+
+
+@cache
+def _label(mark: Mark) -> str:
+    return (
+        mark.word
+        + (f"<b>{mark.signs}</b>" if mark.signs else "")
+        + (f" <i>{mark.rate}</i>" if mark.rate else "")
+    )
