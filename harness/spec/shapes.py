@@ -32,6 +32,15 @@ class Shape(Generic[T]):
         return Shape(read, self.schema)
 
 
+def _either(*schemas: Schema) -> Schema:
+    """One flat choice, with the plain types gathered, which editors explain better than nested ones."""
+    options = [option for schema in schemas for option in schema.get("anyOf", [schema])]
+    types = [name for option in options if option.keys() == {"type"} for name in option["type"]]
+    others = [option for option in options if option.keys() != {"type"}]
+    options = [{"type": list(dict.fromkeys(types))}, *others] if types else others
+    return options[0] if len(options) == 1 else {"anyOf": options}
+
+
 def as_text(node: Node) -> Text:
     if isinstance(node, Text):
         if "\0" in node.text:
@@ -88,8 +97,8 @@ def many(item: Shape[T]) -> Shape[tuple[T, ...]]:
         # A placeholder may be filled with nothing, to leave a package out of some environments.
         return tuple(item.read(one) for one in as_items(node) if not isinstance(one, Text) or one.text)
 
-    entry = {"anyOf": [item.schema, {"type": ["array", "null"]}]}
-    return Shape(read, {"anyOf": [item.schema, {"type": "array", "items": entry}]})
+    entry = _either(item.schema, {"type": ["array", "null"]})
+    return Shape(read, _either(item.schema, {"type": "array", "items": entry}))
 
 
 def named(key: Shape[str], value: Shape[T], example: str) -> Shape[dict[str, T]]:
@@ -140,7 +149,7 @@ class Section:
     def __init__(self, fields: Mapping[str, tuple[Shape[Any], str]]) -> None:
         self.fields = fields
         properties = {
-            key: {"description": description, "anyOf": [shape.schema, {"type": "null"}]}
+            key: {"description": description, **_either(shape.schema, {"type": ["null"]})}
             for key, (shape, description) in fields.items()
         }
         self.shape = Shape(self.read, open_mapping(properties, False))
@@ -164,4 +173,4 @@ def or_text(key: str, section: Section) -> Shape[Found]:
     def read(node: Node) -> Found:
         return Found(node, {}, {key: shape.read(node)}) if isinstance(node, Text) else section.read(node)
 
-    return Shape(read, {"anyOf": [shape.schema, section.shape.schema]})
+    return Shape(read, _either(shape.schema, section.shape.schema))

@@ -74,6 +74,8 @@ def parse_seconds(text: str) -> float:
     if not match or not float(match[1]):
         raise BadInput(f"{quoted(text)} is not a time", "Give a positive number of seconds, as in 20 or 0.5.")
     seconds = float(match[1]) * _SECONDS[match[2]]
+    if seconds > bounds.TIMEOUT_SECONDS:
+        raise BadInput(f"{quoted(text)} is over the limit of {bounds.TIMEOUT_SECONDS:,} seconds", "Lower it.")
     # 60 and 60.0 hash differently, and writing the default out must not make stored cells stale.
     return int(seconds) if seconds.is_integer() else seconds
 

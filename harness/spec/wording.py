@@ -14,7 +14,7 @@ def quoted(text: str) -> str:
 
 def suggest(word: str, choices: Iterable[str]) -> str:
     known = {choice.lower(): choice for choice in choices}
-    if close := get_close_matches(word[:_LONGEST_QUOTE].lower(), known, n=1):
+    if close := get_close_matches(word[:_LONGEST_QUOTE].lower(), known, n=1, cutoff=0.5):
         return f"Did you mean {quoted(known[close[0]])}?"
     shown = ", ".join(list(known.values())[:_MOST_CHOICES])
     return f"Choose from: {shown}{', ...' if len(known) > _MOST_CHOICES else '.'}"
