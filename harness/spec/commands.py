@@ -11,6 +11,7 @@ from harness.spec.wording import quoted, suggest
 
 _QUOTED = re.compile(r"""'[^']*'|"(?:\\.|[^"\\])*"|\\.""", re.DOTALL)
 _SHELL_SYNTAX = re.compile(r"[|&;<>`\n]+|\$[\w{(]")
+_TYPOGRAPHY = re.compile(r"[\xa0\u2013\u2014\u2018\u2019\u201c\u201d]")
 _CASE_PATH = re.compile(r"(?:-[\w-]+=?)?\{case\}/(.*)", re.DOTALL)
 
 
@@ -23,7 +24,13 @@ def split_command(text: str) -> tuple[str, ...]:
         raise BadInput(
             f"cannot split {quoted(text)} into words: {error}", "Close the quote, or write a list of words."
         ) from None
-    if syntax := _SHELL_SYNTAX.search(_QUOTED.sub("", text)):
+    unquoted = _QUOTED.sub("", text)
+    if pasted := _TYPOGRAPHY.search(unquoted):
+        raise BadInput(
+            f"the command holds {pasted[0]!a}, which only looks like a space, a quote or a dash",
+            "Type it again, or put quotes around a word that is meant as it is.",
+        )
+    if syntax := _SHELL_SYNTAX.search(unquoted):
         raise BadInput(
             f"commands run without a shell, so {quoted(syntax[0])} would have no effect",
             "Write sh -c '...' for a shell, or put quotes around a word that is meant as it is.",

@@ -116,6 +116,10 @@ def _syntax_mistake(error: yaml.MarkedYAMLError, text: str, file: str) -> BadInp
         cause += f" ({error.context} that begins on line {begun.line + 1})"
     if re.match(r" *\t", lines[index]):
         hint = "Indent with spaces, not tabs."
+    elif "\N{NO-BREAK SPACE}" in text:
+        hint = "The file holds no-break spaces, as text pasted from a web page does. Use plain spaces."
+    elif text.lstrip().startswith("```"):
+        hint = "Remove the ``` lines around the YAML."
     else:
         hint = f"{QUOTE_HINT} Otherwise check the indentation, and that brackets and quotes are closed."
     return BadInput(f"{file}:{index + 1}: {cause}", hint)
@@ -183,7 +187,7 @@ class _Composer:
             )
         if self.values > bounds.FILE_VALUES:
             raise here.mistake(
-                f"with its aliases expanded, the file passes the limit of {bounds.FILE_VALUES:,} values",
+                f"with any aliases expanded, the file passes the limit of {bounds.FILE_VALUES:,} values",
                 "Use axes for what repeats, and fewer aliases inside anchors.",
             )
 

@@ -101,6 +101,7 @@ def test_commands(folder, run, command):
         ("run: {case}/repro.py", "not valid YAML", "Quote"),
         ("run: repro.py && true", "without a shell", "sh -c"),
         ("run: repro.py $HOME", "without a shell", "sh -c"),
+        ("run: repro.py --kernel\xa01", "only looks like a space", "Type it again"),
         ("run: A=1 repro.py", "not a program", "`variables`"),
         ("run: echo 'a", "cannot split", "Close the quote"),
         ('run: ""', "empty", "script"),

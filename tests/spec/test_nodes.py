@@ -61,6 +61,8 @@ def test_files_as_people_save_them(folder, text):
         ("environments: {<<: 1}", "only mappings"),
         ("environments:\n  {torch}: {}", "a key must be text"),
         ('"\\e[2J": 1', "unknown key '\\x1b[2J'"),
+        (CLEAN.replace("python: ", "python:\xa0"), "no-break spaces"),
+        (f"```yaml\n{CLEAN}```", "Remove the ```"),
         ("- a", "expected a mapping"),
     ],
 )

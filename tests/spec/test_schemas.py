@@ -38,9 +38,9 @@ def test_the_manuals_examples_load_and_fit_the_schemas(folder):
         assert complaints(Document(Path(name).stem), text) == []
 
 
-def test_the_projects_own_files_fit_the_schemas():
-    for path in [*ROOT.glob("matrix.yaml"), *ROOT.glob("cases/*/case.yaml")]:
-        assert complaints(Document(path.stem), path.read_text(encoding="utf-8")) == [], path
+@pytest.mark.parametrize("path", [*ROOT.glob("matrix.yaml"), *sorted(ROOT.glob("cases/*/case.yaml"))])
+def test_the_projects_own_files_fit_the_schemas(path):
+    assert complaints(Document(path.stem), path.read_text(encoding="utf-8")) == []
 
 
 @pytest.mark.parametrize(
