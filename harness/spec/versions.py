@@ -4,6 +4,7 @@ import re
 from collections.abc import Mapping
 from functools import cache
 
+from packaging.requirements import Requirement
 from packaging.specifiers import SpecifierSet
 from packaging.version import InvalidVersion, Version
 
@@ -35,3 +36,9 @@ def unmet(needs: Mapping[str, str], packages: Mapping[str, str]) -> list[str]:
         for name, specifier in needs.items()
         if name not in packages or not satisfies(packages[name], specifier)
     ]
+
+
+def exact_version(requirement: Requirement) -> str | None:
+    """The one version that it pins, if it does."""
+    pins = (clause.version for clause in requirement.specifier if clause.operator in ("==", "==="))
+    return next((version for version in pins if "*" not in version), None)

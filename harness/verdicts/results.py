@@ -7,7 +7,7 @@ import msgspec
 from msgspec import Meta, Struct
 
 from harness.errors import BadInput
-from harness.files import write_atomically
+from harness.files import json_by_lines, write_atomically
 from harness.spec.model import Expectation, Role
 from harness.spec.outcomes import Outcome
 from harness.verdicts.observations import Attempt, Frame, Raised
@@ -150,15 +150,7 @@ def read_results(path: Path) -> Results:
 
 
 def encode_results(results: Results, **extra: object) -> bytes:
-    """JSON with one list item a line, which keeps diffs of committed results readable."""
-
-    def field(name: str, value: object) -> bytes:
-        if isinstance(value, tuple | list) and value:
-            return b'"%b": [\n%b\n]' % (name.encode(), b",\n".join(map(msgspec.json.encode, value)))
-        return b'"%b": %b' % (name.encode(), msgspec.json.encode(value))
-
-    fields = msgspec.structs.asdict(results) | extra
-    return b"{%b}\n" % b",\n".join(field(name, value) for name, value in fields.items())
+    return json_by_lines(msgspec.structs.asdict(results) | extra)
 
 
 def write_results(results: Results, folder: Path) -> None:

@@ -1,0 +1,41 @@
+"""Choosing an engine. A case never runs without one."""
+
+import platform
+from contextlib import ExitStack
+
+from harness.engines.engine import Engine
+from harness.environments.supply import Supply
+from harness.errors import MachineFault
+
+
+def open_engine(name: str | None, supply: Supply, holds: ExitStack, prefer: str = "docker") -> Engine:
+    """The named engine. With no name the preferred one, or else the other, and it says so."""
+    if (platform.system(), platform.machine()) != ("Linux", "x86_64"):
+        raise MachineFault(
+            f"crashmatrix runs cases on Linux on x86-64; this is {platform.system()} on {platform.machine()}.",
+            "Use WSL 2, a virtual machine or a CI runner. `check` and `report` work anywhere.",
+        )
+    if name:
+        return _open(name, supply, holds)
+    other = "sandbox" if prefer == "docker" else "docker"
+    try:
+        return _open(prefer, supply, holds)
+    except MachineFault as first:
+        try:
+            engine = _open(other, supply, holds)
+        except MachineFault as second:
+            raise MachineFault(
+                f"No engine works here. {first.message} {second.message}", "Run `crashmatrix doctor`."
+            ) from second
+        supply.progress.say(f"{first.message} Using the {other} engine ({engine.version}) instead.")
+        return engine
+
+
+def _open(name: str, supply: Supply, holds: ExitStack) -> Engine:
+    if name == "docker":
+        from harness.engines.containers import Docker
+
+        return Docker(supply, holds)
+    from harness.engines.sandbox import Sandbox
+
+    return Sandbox(supply, holds)

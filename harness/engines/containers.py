@@ -1,0 +1,221 @@
+"""The Docker engine, through the SDK."""
+
+import os
+import socket
+import struct
+import sys
+import threading
+from collections.abc import Mapping, Sequence
+from contextlib import ExitStack, suppress
+from pathlib import Path
+from typing import Any
+
+import docker
+import docker.errors
+from docker.types import LogConfig, Mount, Ulimit
+
+from harness.engines.daemon import asking_daemon, connect
+from harness.engines.engine import HOSTNAME, Root, hold_name, writable_folders
+from harness.engines.images import CACHE_LABEL, PROCESS_LABEL, Images
+from harness.engines.terminal import relay
+from harness.environments.base import (
+    SUPERVISOR_HOME,
+    USER_ID,
+    WORKING_FOLDER,
+    base_entry,
+    base_root,
+    supervisor_home,
+)
+from harness.environments.layers import Layer
+from harness.environments.supply import Supply
+from harness.errors import MachineFault
+from harness.spec.model import MIB, PREFIX, Limits
+
+_STDERR = 2
+
+
+class _Container:
+    """Attached before it starts. If the harness dies, its input ends, it exits and the daemon removes it."""
+
+    def __init__(self, client: docker.APIClient, identity: str) -> None:
+        self._client, self.identity = client, identity
+        self._errors = b""
+        try:
+            self._attachment: Any = client.attach_socket(
+                identity, {"stdin": 1, "stdout": 1, "stderr": 1, "stream": 1}
+            )
+            self.socket: socket.socket = getattr(self._attachment, "_sock", self._attachment)
+            client.start(identity)
+        except BaseException:
+            self._remove()
+            raise
+
+    def send(self, data: bytes) -> None:
+        self.socket.sendall(data)
+
+    def next_frame(self) -> tuple[int, bytes]:
+        if len(header := self._read(8)) < 8:
+            return 0, b""
+        stream, length = struct.unpack(">BxxxL", header)
+        return stream, self._read(length) if length else self.next_frame()[1]
+
+    def receive(self, timeout: float) -> bytes:
+        self.socket.settimeout(timeout)
+        while True:
+            stream, data = self.next_frame()
+            if stream != _STDERR:
+                return data
+            self._errors = (self._errors + data)[-4096:]
+
+    def _read(self, length: int) -> bytes:
+        data = b""
+        while len(data) < length and (more := self.socket.recv(length - len(data))):
+            data += more
+        return data
+
+    def complaints(self) -> str:
+        return self._errors.decode(errors="replace")
+
+    def close(self) -> None:
+        self._remove()
+        with suppress(OSError):
+            self.socket.shutdown(socket.SHUT_RDWR)
+        self._attachment.close()
+
+    def _remove(self) -> None:
+        with suppress(docker.errors.DockerException, OSError):
+            try:
+                self._client.remove_container(self.identity, v=True, force=True)
+            except docker.errors.APIError:  # the daemon is removing it already
+                self._client.wait(self.identity, condition="removed", timeout=30)
+
+
+class Docker:
+    name = "docker"
+
+    def __init__(self, supply: Supply, holds: ExitStack) -> None:
+        self._supply, self._holds = supply, holds
+        self._client = connect()
+        self.images = Images(self._client, supply)
+        self._bases: dict[str, str] = {}
+        with asking_daemon("describe itself"):
+            about = self._client.version()
+        if (about.get("Os"), about.get("Arch")) != ("linux", "amd64"):
+            message = f"The Docker daemon runs {about.get('Os')} on {about.get('Arch')}, not Linux on x86-64."
+            raise MachineFault(message, "Point DOCKER_HOST at another daemon, or use --engine sandbox.")
+        is_podman = any("Podman" in part["Name"] for part in about.get("Components") or ())
+        self.version = f"{'Podman' if is_podman else 'Docker'} {about['Version']}"
+        self.sweep()
+
+    def check_alive(self) -> None:
+        with asking_daemon("run an attempt"):
+            self._client.ping()
+
+    def sweep(self) -> None:
+        """Removes containers of runs that were killed before they could start them."""
+        with asking_daemon("list containers"):
+            ours = {"label": f"{CACHE_LABEL}={self._supply.store.identity}"}
+            for container in self._client.containers(all=True, filters=ours):
+                owner = container["Labels"].get(PROCESS_LABEL)
+                if owner and container["State"] != "running" and not Path("/proc", owner).exists():
+                    with suppress(docker.errors.APIError):
+                        self._client.remove_container(container["Id"], v=True, force=True)
+
+    def start(self, root: Root, limits: Limits, command: Sequence[str]) -> _Container:
+        with asking_daemon("start a container"):
+            return _Container(self._client, self._create(root, limits, command, {}, {}))
+
+    def interact(
+        self,
+        root: Root,
+        limits: Limits,
+        command: Sequence[str],
+        variables: Mapping[str, str],
+        mounts: Mapping[str, Path],
+    ) -> int:
+        terminal = os.isatty(0)
+        with asking_daemon("start a container"):
+            identity = self._create(root, limits, command, variables, mounts, interactive=True)
+            container = _Container(self._client, identity)
+            try:
+                container.socket.settimeout(None)
+                if terminal:
+                    with suppress(docker.errors.APIError):  # it may have ended already
+                        self._client.resize(identity, *reversed(os.get_terminal_size(0)))
+                    relay(container.socket.fileno())
+                else:
+                    threading.Thread(target=_feed, args=(container.socket,), daemon=True).start()
+                    while (frame := container.next_frame())[1]:
+                        (sys.stderr if frame[0] == _STDERR else sys.stdout).buffer.write(frame[1])
+                return int(self._client.wait(identity)["StatusCode"])
+            finally:
+                container.close()
+
+    def _create(
+        self,
+        root: Root,
+        limits: Limits,
+        command: Sequence[str],
+        variables: Mapping[str, str],
+        mounts: Mapping[str, Path],
+        interactive: bool = False,
+    ) -> str:
+        if not root.image:
+            supervisor = supervisor_home(self._supply, self._holds)
+            mounts = {SUPERVISOR_HOME: supervisor, **({PREFIX: root.prefix} if root.prefix else {}), **mounts}
+        folders = {folder: size for folder, size in writable_folders(limits).items() if folder not in mounts}
+        # The supervisor enforces the limits, as it does in the sandbox. These are the backstop above them.
+        memory = limits.memory + limits.scratch + limits.shared_memory + 512 * MIB
+        host = self._client.create_host_config(
+            auto_remove=not interactive,
+            init=interactive,
+            read_only=True,
+            network_mode="bridge" if limits.network else "none",
+            extra_hosts={HOSTNAME: "127.0.0.1"},
+            cap_drop=["ALL"],
+            security_opt=["no-new-privileges", "label=disable"],
+            mem_limit=memory,
+            memswap_limit=memory,
+            pids_limit=2 * limits.processes + 64,
+            shm_size=folders.pop("/dev/shm"),
+            ulimits=[Ulimit(name="stack", soft=limits.stack, hard=-1)] if interactive else None,
+            tmpfs={
+                folder: f"rw,exec,size={size},mode=1777,uid={USER_ID},gid={USER_ID}"
+                for folder, size in folders.items()
+            },
+            mounts=[Mount(folder, str(source), "bind", read_only=True) for folder, source in mounts.items()],
+            log_config=LogConfig(type="none"),
+        )
+        created = self._client.create_container(
+            root.image or root.base_image or self._base(root.glibc),
+            entrypoint=list(command[:1]),
+            command=list(command[1:]),
+            environment=dict(variables),
+            user=f"{USER_ID}:{USER_ID}",
+            hostname=HOSTNAME,
+            working_dir=WORKING_FOLDER,
+            stdin_open=True,
+            tty=interactive and os.isatty(0),
+            labels=self.images.labels,
+            healthcheck={"test": ["NONE"]},
+            host_config=host,
+            use_config_proxy=False,
+        )
+        return str(created["Id"])
+
+    def _base(self, glibc: str) -> str:
+        if glibc not in self._bases:
+            tag = f"crashmatrix/base:{base_entry(glibc).removeprefix('base-')[:16]}"
+            self._supply.store.hold(hold_name(tag), self._holds)
+            with self._supply.store.making(hold_name(tag)):
+                if not self.images.identity(tag):
+                    self.images.build(tag, [Layer(base_root(self._supply, glibc, self._holds))], None)
+            self._bases[glibc] = tag
+        return self._bases[glibc]
+
+
+def _feed(remote: socket.socket) -> None:
+    with suppress(OSError):
+        while data := os.read(0, 1 << 16):
+            remote.sendall(data)
+        remote.shutdown(socket.SHUT_WR)

@@ -1,0 +1,131 @@
+"""The host's end of the conversation with a supervisor. One container serves many attempts, one at a time."""
+
+import base64
+import io
+import tarfile
+import zipfile
+from collections.abc import Callable, Collection, Mapping, Sequence
+from functools import cache
+from pathlib import Path
+
+import msgspec
+
+from harness import supervisor
+from harness.engines.engine import VARIABLES, Engine, Root
+from harness.environments.base import supervisor_python
+from harness.environments.faults import publishable
+from harness.spec.model import Limits
+from harness.verdicts.observations import Attempt
+
+# The supervisor's code comes down the pipe, so that images do not depend on the version of crashmatrix.
+_BOOTSTRAP = """\
+import ctypes, os, sys
+left, code = int(os.read(0, 12) or 0), ctypes.CDLL(None).memfd_create(b"supervisor", 1)
+while left:
+    left -= os.write(code, os.read(0, left) or sys.exit(1))
+sys.path.insert(0, f"/proc/self/fd/{code}")
+from supervisor.main import serve
+serve()
+"""
+_START_PATIENCE = 300
+
+
+class SessionLost(Exception):
+    """The supervisor failed or vanished, so the attempt under way proves nothing."""
+
+
+class _Event(msgspec.Struct):
+    event: str
+    attempt: Attempt | None = None
+    collected: bytes | None = None
+    message: str = ""
+
+
+@cache
+def _supervisor_code() -> bytes:
+    code = io.BytesIO()
+    with zipfile.ZipFile(code, "w") as archive:
+        for source in sorted(Path(supervisor.__file__).parent.glob("*.py")):
+            archive.writestr(f"supervisor/{source.name}", source.read_bytes())
+    return b"%12d%b" % (len(code.getvalue()), code.getvalue())
+
+
+def pack_files(files: Mapping[str, bytes], executables: Collection[str] = (), built: bytes = b"") -> bytes:
+    """A case's files, and the archive of what its build left, as the supervisor takes them."""
+    packed = io.BytesIO()
+    with tarfile.open(fileobj=packed, mode="w") as archive:
+        for name, content in files.items():
+            member = tarfile.TarInfo(f"case/{name}")
+            member.size, member.mode = len(content), 0o755 if name in executables else 0o644
+            archive.addfile(member, io.BytesIO(content))
+        if built:
+            with tarfile.open(fileobj=io.BytesIO(built)) as products:
+                for member in products:
+                    data = products.extractfile(member) if member.isfile() else None
+                    member.name, member.pax_headers = f"build/{member.name}", {}
+                    if member.islnk():
+                        member.linkname = f"build/{member.linkname}"
+                    archive.addfile(member, data)
+    return b'{"op": "files", "archive": "%b"}\n' % base64.b64encode(packed.getvalue())
+
+
+class Session:
+    def __init__(self, engine: Engine, root: Root, limits: Limits) -> None:
+        self._limits = limits
+        self._channel = engine.start(root, limits, [*supervisor_python(), "-I", "-c", _BOOTSTRAP])
+        self._unread = bytearray()
+        self._ready = False
+        self.files = b""
+
+    def attempt(
+        self,
+        files: bytes,
+        command: Sequence[str],
+        variables: Mapping[str, str],
+        timeout: float,
+        *,
+        trace: bool = True,
+        collect: bool = False,
+        on_idle: Callable[[bool], None] = lambda idle: None,
+    ) -> tuple[Attempt, bytes]:
+        """What was observed, and if asked for, a tar of the build folder."""
+        request = {
+            "op": "attempt",
+            "command": command,
+            "variables": VARIABLES | dict(variables),
+            "timeout": timeout,
+        }
+        request |= {"trace": trace, "limits": self._limits, "collect": collect}
+        try:
+            if not self._ready:
+                self._channel.send(_supervisor_code())
+                self._ready = self._next_event(_START_PATIENCE).event == "ready"
+            if files is not self.files:
+                self._channel.send(files)
+                self.files = files
+            self._channel.send(msgspec.json.encode(request) + b"\n")
+            # The supervisor stretches the time limit on a busy machine; this only catches one that froze.
+            while (event := self._next_event(30 * timeout + _START_PATIENCE)).attempt is None:
+                on_idle(event.event == "idle")
+        except (OSError, ValueError) as error:
+            raise self._lost(f"the supervisor stopped answering ({type(error).__name__})") from error
+        return event.attempt, event.collected or b""
+
+    def close(self) -> None:
+        self._channel.close()
+
+    def _next_event(self, patience: float) -> _Event:
+        searched = 0
+        while (end := self._unread.find(b"\n", searched)) < 0:
+            searched = len(self._unread)
+            if not (data := self._channel.receive(patience)):
+                raise self._lost("the supervisor ended without a report")
+            self._unread += data
+        event = msgspec.json.decode(self._unread[:end], type=_Event)
+        del self._unread[: end + 1]
+        if event.event == "fault":
+            raise self._lost(f"the supervisor failed: {event.message}")
+        return event
+
+    def _lost(self, cause: str) -> SessionLost:
+        return SessionLost(publishable(f"{cause} {self._channel.complaints()[-600:]}"))

@@ -1,0 +1,97 @@
+"""HTTP on the host, with the user's proxies and certificates. Passing faults are retried."""
+
+import hashlib
+import time
+from collections.abc import Callable, Iterable
+from pathlib import Path
+from typing import TypeVar
+
+import requests
+
+from harness.environments.settings import certificates
+from harness.errors import Unavailable
+from harness.progress import Progress
+
+T = TypeVar("T")
+
+RETRY_PAUSES = (0.2, 1, 3)
+_PASSING_STATUSES = {408, 425, 429, 500, 502, 503, 504}
+_CHUNK = 1 << 20
+
+
+class NotFound(Unavailable):
+    """The server answered that it has no such thing."""
+
+
+class Downloader:
+    def __init__(self, progress: Progress) -> None:
+        self._progress = progress
+        self._certificates = certificates() or True
+        self._session = requests.Session()
+        for scheme in ("http://", "https://"):
+            self._session.mount(scheme, requests.adapters.HTTPAdapter(pool_maxsize=32))
+
+    def get(self, url: str, what: str, read: Callable[[requests.Response], T], headers: dict[str, str]) -> T:
+        pauses = iter(RETRY_PAUSES)
+        while True:
+            try:
+                with self._session.get(
+                    url, headers=headers, stream=True, timeout=(15, 180), verify=self._certificates
+                ) as response:
+                    if response.ok:
+                        return read(response)
+                    cause = f"the server answered {response.status_code}"
+                    if response.status_code not in _PASSING_STATUSES:
+                        kind = NotFound if response.status_code in (404, 410) else Unavailable
+                        raise kind(f"Cannot download {what}: {cause}.")
+            except requests.RequestException as error:
+                cause = _cause(error)
+            if (pause := next(pauses, None)) is None:
+                raise Unavailable(f"Cannot download {what}: {cause}.", "Check the network, proxy and mirror.")
+            time.sleep(pause)
+
+    def save(self, url: str, target: Path, sha256: str | None) -> str:
+        """Saves a file, checks its hash if that is known, and gives the hash."""
+
+        def read(response: requests.Response) -> str:
+            total = int(response.headers.get("Content-Length", 0)) or None
+            with self._progress.task(target.name, total, "bytes") as advance:
+                return write_checked(response.iter_content(_CHUNK), target, sha256, advance)
+
+        return self.get(url, target.name, read, {"Accept-Encoding": "identity"})
+
+
+def copy_checked(source: Path, target: Path, sha256: str | None) -> str:
+    if not source.is_file():
+        raise Unavailable(f"There is no file {source.name}.", f"It was looked for in {source.parent}.")
+    with source.open("rb") as file:
+        return write_checked(iter(lambda: file.read(_CHUNK), b""), target, sha256, lambda amount: None)
+
+
+def write_checked(
+    chunks: Iterable[bytes], target: Path, sha256: str | None, advance: Callable[[int], None]
+) -> str:
+    digest = hashlib.sha256()
+    with target.open("wb") as file:
+        for chunk in chunks:
+            digest.update(chunk)
+            file.write(chunk)
+            advance(len(chunk))
+    if sha256 and digest.hexdigest() != sha256.lower():
+        raise Unavailable(
+            f"{target.name} has the wrong hash: SHA-256 {digest.hexdigest()}, not {sha256}.",
+            "The file was changed or damaged at its source. Nothing of it was installed.",
+        )
+    return digest.hexdigest()
+
+
+def _cause(error: requests.RequestException) -> str:
+    """In our own words, since the library's name the host and may hold a password."""
+    causes = {
+        requests.exceptions.SSLError: "its certificate is not trusted (SSL_CERT_FILE names a bundle)",
+        requests.exceptions.ProxyError: "the proxy refused the connection",
+        requests.exceptions.Timeout: "the server did not answer in time",
+        requests.exceptions.ChunkedEncodingError: "the download was cut short",
+        requests.exceptions.ConnectionError: "the server cannot be reached",
+    }
+    return next((text for kind, text in causes.items() if isinstance(error, kind)), type(error).__name__)

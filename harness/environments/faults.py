@@ -1,0 +1,31 @@
+"""Turning other tools' failures into reasons that are fit to publish."""
+
+import errno
+import os
+import re
+from pathlib import Path
+
+from harness.errors import CrashmatrixError
+
+
+def publishable(text: str) -> str:
+    """Without addresses, which can hold a mirror's password, and without this machine's folders."""
+    text = re.sub(
+        r"\b(?:[a-z]+\+)?(?:https?|file)://[^\s`'\")]*?([^/@\s`'\")?]*)(\?[^\s`'\")]*)?(?=[\s`'\")]|$)",
+        _file_name,
+        text,
+    )
+    text = re.sub(r"/[^\n`'\"]*?/crashmatrix-entries/", "<cache>/", text)
+    text = text.replace(f"{Path.home()}/", "~/")
+    return " ".join(text.split())[:1200]
+
+
+def _file_name(address: re.Match[str]) -> str:
+    return address[1] if re.search(r"\.(whl|conda|bz2|gz|zip|zst|json|crate):?$", address[1]) else "<address>"
+
+
+def failure(kind: type[CrashmatrixError], what: str, detail: object, hint: str | None = None) -> Exception:
+    """A full disk is the machine's fault, whichever tool met it, and must not become an environment's."""
+    if os.strerror(errno.ENOSPC).lower() in str(detail).lower():
+        return OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+    return kind(f"{what}: {publishable(str(detail))}", hint)

@@ -1,0 +1,142 @@
+"""Reading a PyPI index: its JSON form, and the HTML form that some mirrors still serve."""
+
+from datetime import datetime
+from functools import cache
+from html.parser import HTMLParser
+from urllib.parse import unquote, urldefrag, urljoin, urlsplit
+
+import msgspec
+import requests
+from msgspec import Struct
+from packaging import tags
+from packaging.utils import InvalidWheelFilename, canonicalize_name, parse_wheel_filename
+from packaging.version import InvalidVersion, Version
+
+from harness.environments.downloads import Downloader, NotFound
+from harness.environments.records import MINUTE, remembered
+from harness.environments.settings import index_url
+from harness.environments.store import Store
+from harness.errors import Unavailable
+from harness.spec.versions import parse_version
+
+_ACCEPT = "application/vnd.pypi.simple.v1+json, text/html;q=0.1"
+
+
+class IndexFile(Struct, frozen=True, rename="kebab"):
+    filename: str
+    url: str
+    hashes: dict[str, str] = {}
+    size: int | None = None
+    upload_time: datetime | None = None
+    requires_python: str | None = None
+    yanked: bool | str | None = False
+
+    @property
+    def version(self) -> Version | None:
+        """None for what is neither a wheel nor a source archive."""
+        try:
+            if self.filename.endswith(".whl"):
+                return parse_wheel_filename(self.filename)[1]
+            stem = self.filename.removesuffix(".tar.gz").removesuffix(".zip").removesuffix(".tar.bz2")
+            return Version(stem.rpartition("-")[2])
+        except (InvalidWheelFilename, InvalidVersion):
+            return None
+
+
+class _Listing(Struct):
+    files: list[IndexFile]
+
+
+class _Links(HTMLParser):
+    def __init__(self, page: str) -> None:
+        super().__init__()
+        self.files: list[IndexFile] = []
+        self.feed(page)
+
+    def handle_starttag(self, tag: str, attrs: list[tuple[str, str | None]]) -> None:
+        link = dict(attrs)
+        if tag == "a" and (href := link.get("href")):
+            url, fragment = urldefrag(href)
+            algorithm, _, digest = fragment.partition("=")
+            fields = {
+                "filename": unquote(urlsplit(url).path.rpartition("/")[2]),
+                "url": url,
+                "hashes": {algorithm: digest},
+                "upload-time": link.get("data-upload-time"),
+                "requires-python": link.get("data-requires-python"),
+                "yanked": "data-yanked" in link,
+            }
+            self.files.append(msgspec.convert(fields, IndexFile))
+
+
+class Index:
+    def __init__(self, store: Store, downloader: Downloader) -> None:
+        self._store = store
+        self._downloader = downloader
+
+    def files(self, name: str, max_age: float = 10 * MINUTE) -> list[IndexFile]:
+        """Every file of a project, yanked ones too. Raises NotFound if there is no such project."""
+        page = self._page(name)
+
+        def read(response: requests.Response) -> list[IndexFile]:
+            try:
+                if "json" in response.headers.get("Content-Type", ""):
+                    files = msgspec.json.decode(response.content, type=_Listing).files
+                else:
+                    files = _Links(response.text).files
+            except msgspec.DecodeError as error:
+                raise Unavailable(f"The index's page for {name} is not valid: {error}") from error
+            if response.history:
+                return [msgspec.structs.replace(file, url=urljoin(response.url, file.url)) for file in files]
+            return files
+
+        def ask() -> list[IndexFile]:
+            return self._downloader.get(page, f"the index's page for {name}", read, {"Accept": _ACCEPT})
+
+        return remembered(self._store, page, list[IndexFile], max_age, ask)
+
+    def locate(self, name: str, filename: str) -> str:
+        # A file keeps its address, so a page of any age will do as long as it lists the file.
+        for max_age in (float("inf"), 0):
+            for file in self.files(name, max_age):
+                if file.filename == filename:
+                    return urljoin(self._page(name), file.url)
+        raise NotFound(f"The index no longer has {filename}.")
+
+    def _page(self, name: str) -> str:
+        return f"{index_url()}/{canonicalize_name(name)}/"
+
+
+@cache
+def _tag_ranks(python: tuple[int, ...], glibc: str) -> dict[tags.Tag, int]:
+    aliases = {17: ["manylinux2014_x86_64"], 12: ["manylinux2010_x86_64"], 5: ["manylinux1_x86_64"]}
+    minors = range(parse_version(glibc).minor, 4, -1)
+    platforms = [
+        name for minor in minors for name in (f"manylinux_2_{minor}_x86_64", *aliases.get(minor, []))
+    ]
+    platforms.append("linux_x86_64")
+    interpreter = f"cp{python[0]}{python[1]}"
+    abi = interpreter + ("m" if python < (3, 8) else "")
+    ordered = [
+        *tags.cpython_tags(python, [abi], platforms),
+        *tags.compatible_tags(python, interpreter, platforms),
+    ]
+    return {tag: rank for rank, tag in enumerate(ordered)}
+
+
+def wheel_rank(filename: str, python: str, glibc: str) -> int | None:
+    """Lower fits better; None is no wheel that this Python can load."""
+    try:
+        offered = parse_wheel_filename(filename)[3]
+    except InvalidWheelFilename:
+        return None
+    ranks = _tag_ranks(parse_version(python).release[:2], glibc)
+    return min((ranks[tag] for tag in offered if tag in ranks), default=None)
+
+
+def best_wheel(files: list[IndexFile], python: str, glibc: str) -> IndexFile | None:
+    """Of one release's files, the one that pip would choose."""
+    ranks = {file.filename: wheel_rank(file.filename, python, glibc) for file in files}
+    fitting = [file for file in files if ranks[file.filename] is not None]
+    fitting.sort(key=lambda file: parse_wheel_filename(file.filename)[2], reverse=True)
+    return min(fitting, key=lambda file: ranks[file.filename] or 0, default=None)

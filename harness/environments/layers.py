@@ -1,0 +1,87 @@
+"""Folders laid over one another: into a prefix of hard links, or into one tar stream. The first file wins."""
+
+import os
+import stat
+import tarfile
+from collections.abc import Iterable, Iterator
+from pathlib import Path, PurePosixPath
+from typing import NamedTuple
+
+from harness.environments.store import walk
+
+_CHUNK = 1 << 20
+
+
+class Layer(NamedTuple):
+    source: Path
+    target: str = ""  # relative to the tree's root
+
+    def under(self, folder: str) -> "Layer":
+        return Layer(self.source, str(PurePosixPath(folder.lstrip("/"), self.target)))
+
+
+def _members(layers: Iterable[Layer]) -> Iterator[tuple[str, os.DirEntry[str] | None]]:
+    """Each path once, parents first; None is a folder that only leads to a layer."""
+    is_folder: dict[str, bool] = {"": True, ".": True}
+    for source, target in layers:
+        parts = PurePosixPath(target).parts
+        leading = (("/".join(parts[: depth + 1]), None) for depth in range(len(parts)))
+        start = len(str(source)) + 1
+        own = (("/".join([*parts, child.path[start:]]), child) for child in walk(source))
+        for group in (leading, own):
+            for name, child in group:
+                # Nothing is written through a link, which could lead out of the tree.
+                if name not in is_folder and is_folder.get(name.rpartition("/")[0]):
+                    is_folder[name] = child is None or child.is_dir(follow_symlinks=False)
+                    yield name, child
+
+
+def link_layers(layers: Iterable[Layer], root: Path) -> None:
+    root.mkdir(exist_ok=True)
+    for name, child in _members(layers):
+        try:
+            if child is None or child.is_dir(follow_symlinks=False):
+                os.mkdir(f"{root}/{name}")
+                os.chmod(f"{root}/{name}", 0o755)
+            else:
+                os.link(child.path, f"{root}/{name}", follow_symlinks=False)
+        except FileExistsError:
+            continue
+
+
+def tar_layers(layers: Iterable[Layer]) -> Iterator[bytes]:
+    """Large chunks of a tar archive. A layer is not read until the one before it has been sent."""
+    pending = bytearray()
+    for name, child in _members(layers):
+        header = _header(name, child)
+        pending += header.tobuf(tarfile.GNU_FORMAT)
+        if child is not None and header.size:
+            with open(child.path, "rb", buffering=0) as file:
+                while chunk := file.read(min(header.size, _CHUNK)):
+                    if pending or len(chunk) < _CHUNK:
+                        pending += chunk
+                    else:
+                        yield chunk
+                    if len(pending) >= _CHUNK:
+                        yield bytes(pending)
+                        pending.clear()
+            pending += bytes(-header.size % tarfile.BLOCKSIZE)
+    yield bytes(pending) + bytes(2 * tarfile.BLOCKSIZE)
+
+
+def _header(name: str, child: os.DirEntry[str] | None) -> tarfile.TarInfo:
+    header = tarfile.TarInfo(name)
+    if child is None or child.is_dir(follow_symlinks=False):
+        header.type, header.mode = tarfile.DIRTYPE, 0o755
+    elif child.is_symlink():
+        header.type, header.mode, header.linkname = tarfile.SYMTYPE, 0o777, os.readlink(child.path)
+    else:
+        status = child.stat()
+        header.size, header.mtime = status.st_size, int(status.st_mtime)
+        header.mode = 0o755 if status.st_mode & stat.S_IXUSR else 0o644
+    return header
+
+
+def size_of(layers: Iterable[Layer]) -> int:
+    children = (child for _, child in _members(layers) if child and child.is_file(follow_symlinks=False))
+    return sum(child.stat().st_size for child in children)

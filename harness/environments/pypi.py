@@ -1,0 +1,223 @@
+"""Resolving PyPI requirements as of a date with uv, and repairing what uv refuses in old releases."""
+
+import json
+import re
+import subprocess
+import tarfile
+import tomllib
+from collections.abc import Sequence
+from contextlib import ExitStack
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
+from urllib.parse import urljoin
+
+import msgspec
+from packaging.requirements import Requirement
+from packaging.utils import InvalidWheelFilename, canonicalize_name, parse_wheel_filename
+
+from harness.environments import python_packages
+from harness.environments.faults import failure
+from harness.environments.index import IndexFile, best_wheel, wheel_rank
+from harness.environments.locks import Lock, PythonPackage
+from harness.environments.settings import index_url, tool_variables, uv_command
+from harness.environments.supply import RunIsolated, Supply
+from harness.environments.wheels import distribution_in, requirements_of, unpack_wheel
+from harness.errors import Broken, Unavailable
+from harness.spec.model import DirectWheel
+from harness.spec.versions import exact_version, parse_version
+
+# setuptools of this day can both follow PEP 517 and build what was written for far older ones.
+_EARLIEST_BUILD_TOOLS = datetime(2021, 6, 1, tzinfo=UTC)
+_MOST_REPAIRS = 40
+
+
+class Resolver:
+    """One resolution. Where uv cannot read a release's dependencies, they are found out and told to it."""
+
+    def __init__(self, supply: Supply, lock: Lock, date: datetime | None, isolated: RunIsolated) -> None:
+        assert lock.python is not None
+        self._supply, self._lock, self._date, self._isolated = supply, lock, date, isolated
+        self._python = lock.python.version
+        self._dependencies: dict[tuple[str, str], list[str]] = {}
+        self._source_only: set[str] = set()
+        self._built: dict[tuple[str, str], PythonPackage] = {}
+        self.notes: list[str] = []
+
+    def resolve(self, requirements: Sequence[str], wheels: Sequence[DirectWheel] = ()) -> list[PythonPackage]:
+        direct = [self._lock_direct(wheel) for wheel in wheels]
+        wanted = [
+            *requirements,
+            *(needed for package in direct for needed in self._read_dependencies(package)),
+        ]
+        present = [*self._lock.provided, *(package.name for package in direct)]
+        if not wanted:
+            return direct
+        for _ in range(_MOST_REPAIRS):
+            answer = self._run_uv(wanted, present)
+            if self._repair(answer):
+                continue
+            if answer.returncode:
+                raise self._explain(answer.stderr)
+            chosen = tomllib.loads(answer.stdout).get("packages", [])
+            unbuilt = [e for e in chosen if e["name"] in self._source_only and _key(e) not in self._built]
+            if not unbuilt:
+                found = [self._built.get(_key(entry)) or self._choose_file(entry) for entry in chosen]
+                return sorted([*direct, *found], key=lambda package: package.name)
+            for entry in unbuilt:
+                self._build(*_key(entry))
+        raise Broken(f"Resolving {', '.join(requirements)} needed more than {_MOST_REPAIRS} repairs.")
+
+    def _run_uv(self, wanted: Sequence[str], present: Sequence[str]) -> subprocess.CompletedProcess[str]:
+        known: list[dict[str, object]] = [{"name": name} for name in self._source_only]
+        known += [
+            {"name": n, "version": v, "requires-dist": needs} for (n, v), needs in self._dependencies.items()
+        ]
+        glibc = parse_version(self._lock.glibc).minor
+        with self._supply.store.scratch() as folder, ExitStack() as holds:
+            tables = (
+                "[[dependency-metadata]]\n" + "".join(f"{k} = {json.dumps(v)}\n" for k, v in row.items())
+                for row in known
+            )
+            (folder / "uv.toml").write_text("".join(tables))
+            (folder / "present.txt").write_text("\n".join(present))
+            options = [
+                *("--config-file=uv.toml", "--excludes=present.txt", "--format=pylock.toml", "--no-header"),
+                *(f"--python-version={self._python}", f"--python-platform=x86_64-manylinux_2_{glibc}"),
+                f"--cache-dir={self._supply.store.workspace('uv-metadata', holds)}",
+                # Source archives are never built on the host.
+                *("--only-binary=:all:", *(f"--no-binary={name}" for name in self._source_only)),
+            ]
+            if self._date:
+                pinned = [r.name for r in map(Requirement, wanted) if exact_version(r)]
+                options.append(f"--exclude-newer={self._date.astimezone(UTC):%Y-%m-%dT%H:%M:%SZ}")
+                options += [f"--exclude-newer-package={name}=false" for name in pinned]
+            # uv steps past a release that it cannot read, and says so only in its log.
+            variables = tool_variables() | {"UV_DEFAULT_INDEX": index_url(), "RUST_LOG": "uv_resolver=warn"}
+            command = uv_command("pip", "compile", "-", "--verbose", *options)
+            return subprocess.run(
+                command, input="\n".join(wanted), capture_output=True, text=True, cwd=folder, env=variables
+            )
+
+    def _repair(self, answer: subprocess.CompletedProcess[str]) -> bool:
+        unreadable = re.search(r"`?([\w.-]+)==([\w.+!]+)`? has invalid metadata", answer.stderr)
+        if unreadable and (key := (unreadable[1], unreadable[2])) not in self._dependencies:
+            if wheel := best_wheel(self._release(*key), self._python, self._lock.glibc):
+                self._dependencies[key] = self._read_dependencies(self._from_index(*key, wheel))
+                self.notes.append(
+                    f"{key[0]} {key[1]} spells a dependency as pip once allowed; it was read so."
+                )
+                return True
+        lacking = set(re.findall(r"Wheels are required for `([\w.-]+)`", answer.stderr)) - self._source_only
+        self._source_only |= lacking
+        return bool(lacking)
+
+    def _explain(self, log: str) -> Exception:
+        said = " ".join(
+            line for line in log[log.find("error:") :].splitlines() if not line.startswith("WARN")
+        )
+        said = (
+            said.removeprefix("error: ").replace("No solution found when resolving dependencies", "").strip()
+        )
+        said = said.removeprefix("cause: ")
+        if "No solution found" not in log:
+            return failure(
+                Unavailable, "Cannot read the PyPI index", said, "Check the network, proxy and mirror."
+            )
+        absent = re.search(
+            r"not found in the package registry|there is no version of|no wheels with a matching", said
+        )
+        when = f" as of {self._date:%Y-%m-%d}" if self._date else ""
+        hint = "Only exact pins are exempt from the date." if self._date else None
+        return failure(
+            Unavailable if absent else Broken, f"No solution for Python {self._python}{when}", said, hint
+        )
+
+    def _release(self, name: str, version: str) -> list[IndexFile]:
+        return [file for file in self._supply.index.files(name) if file.version == parse_version(version)]
+
+    def _choose_file(self, entry: dict[str, Any]) -> PythonPackage:
+        files = [
+            IndexFile(
+                w.get("name") or python_packages.file_name(w["url"]),
+                w["url"],
+                w.get("hashes", {}),
+                w.get("size"),
+            )
+            for w in entry.get("wheels", [])
+        ]
+        wheel = best_wheel(files, self._python, self._lock.glibc)
+        if wheel is None:
+            raise Unavailable(f"{entry['name']} {entry['version']} has no wheel for Python {self._python}.")
+        return self._from_index(*_key(entry), wheel)
+
+    def _from_index(self, name: str, version: str, file: IndexFile) -> PythonPackage:
+        sha256 = file.hashes.get("sha256")
+        if not sha256:
+            with self._supply.store.scratch() as folder:
+                url = urljoin(f"{index_url()}/{name}/", file.url)
+                sha256 = self._supply.downloader.save(url, folder / file.filename, None)
+        return PythonPackage(
+            name=name, version=version, file=file.filename, sha256=sha256, size=file.size or 0
+        )
+
+    def _read_dependencies(self, package: PythonPackage) -> list[str]:
+        with ExitStack() as holds:
+            folder = python_packages.unpacked(self._supply, package, self._lock, self._isolated, holds)
+            return [str(needed) for needed in requirements_of(distribution_in(folder, package.file))]
+
+    def _lock_direct(self, wheel: DirectWheel) -> PythonPackage:
+        filename = python_packages.file_name(wheel.url)
+        try:
+            name, version, _, _ = parse_wheel_filename(filename)
+        except InvalidWheelFilename as error:
+            raise Broken(f"{filename} is not named as a wheel: {error}") from error
+        if wheel_rank(filename, self._python, self._lock.glibc) is None:
+            raise Broken(
+                f"{filename} is not for Python {self._python} with glibc {self._lock.glibc} on x86-64."
+            )
+        with self._supply.store.scratch() as folder, ExitStack() as holds:
+            file = folder / filename
+            sha256 = python_packages.fetch_direct(self._supply, wheel.url, file, wheel.sha256)
+            size = file.stat().st_size
+            package = PythonPackage(
+                name=name, version=str(version), file=filename, sha256=sha256, size=size, url=wheel.url
+            )
+            entry = python_packages.entry_name(package, self._lock)
+            self._supply.store.get(entry, lambda target: unpack_wheel(file, target), holds)
+        return package
+
+    def _build(self, name: str, version: str) -> None:
+        files = self._release(name, version)
+        source = next((file for file in files if not file.filename.endswith(".whl")), None)
+        # A release with wheels for other Pythons is compiled code, and ours would not be the build that users had.
+        if source is None or any("linux" in file.filename for file in files):
+            raise Unavailable(f"{name} {version} has no wheel for Python {self._python}.")
+        package = self._from_index(name, version, source)
+        with self._supply.store.scratch() as folder:
+            needed = _build_requirements(python_packages.fetch(self._supply, package, folder))
+        date = self._date and max(self._date, _EARLIEST_BUILD_TOOLS)
+        bare = Lock(
+            glibc=self._lock.glibc,
+            conda=tuple(msgspec.structs.replace(p, provides={}) for p in self._lock.conda),
+        )
+        tools = Resolver(self._supply, bare, date, self._isolated).resolve(needed)
+        self._built[name, version] = msgspec.structs.replace(package, built_with=tuple(tools))
+        self._dependencies[name, version] = self._read_dependencies(self._built[name, version])
+        self.notes.append(f"{name} {version} has no wheel; it is built from source inside the engine.")
+
+
+def _key(entry: dict[str, Any]) -> tuple[str, str]:
+    return canonicalize_name(entry["name"]), entry["version"]
+
+
+def _build_requirements(source: Path) -> list[str]:
+    declared: list[str] = []
+    if tarfile.is_tarfile(source):
+        with tarfile.open(source) as archive:
+            for member in archive:
+                if re.fullmatch(r"[^/]+/pyproject\.toml", member.name) and (
+                    file := archive.extractfile(member)
+                ):
+                    declared = tomllib.load(file).get("build-system", {}).get("requires", [])
+    return [*(declared or ["setuptools>=40.8"]), "wheel"]

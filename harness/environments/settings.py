@@ -1,0 +1,114 @@
+"""The user's mirrors and certificates, as pip, uv and conda would find them."""
+
+import configparser
+import os
+import re
+import ssl
+import subprocess
+import sys
+from functools import cache
+from pathlib import Path
+
+import platformdirs
+
+from harness.errors import BadInput
+
+_UV_NETWORK_SETTINGS = ("UV_HTTP_", "UV_INSECURE_HOST", "UV_KEYRING_", "UV_OFFLINE", "UV_TLS_")
+
+
+def registries_only() -> bool:
+    return os.environ.get("CRASHMATRIX_REGISTRIES_ONLY", "").lower() not in ("", "0", "false", "no")
+
+
+def _first_variable(*names: str) -> str | None:
+    return next((os.environ[name] for name in names if os.environ.get(name)), None)
+
+
+def _pip_setting(name: str) -> str | None:
+    files = [
+        Path("/etc/xdg/pip/pip.conf"),
+        Path("/etc/pip.conf"),
+        Path.home() / ".pip" / "pip.conf",
+        platformdirs.user_config_path("pip") / "pip.conf",
+        Path(sys.prefix) / "pip.conf",
+        Path(os.environ.get("PIP_CONFIG_FILE") or os.devnull),
+    ]
+    config = configparser.RawConfigParser()
+    try:
+        config.read(files, encoding="utf-8-sig")
+    except (configparser.Error, UnicodeError) as error:
+        raise BadInput(f"Cannot read pip's configuration: {error}", "Correct that file.") from error
+    spellings = [
+        (section, key) for section in ("install", "global") for key in (name, name.replace("-", "_"))
+    ]
+    return next((config.get(*place) for place in spellings if config.has_option(*place)), None)
+
+
+def certificates() -> str | None:
+    """The bundle that the user chose for any of the usual tools, or else the system's."""
+    chosen = _first_variable("SSL_CERT_FILE", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE", "PIP_CERT")
+    return chosen or _pip_setting("cert") or ssl.get_default_verify_paths().cafile
+
+
+def uv_command(*arguments: str) -> list[str]:
+    import uv
+
+    # Left to itself, uv downloads an interpreter from a host that is no registry.
+    return [
+        uv.find_uv_bin(),
+        *arguments,
+        "--python",
+        sys.executable,
+        "--no-python-downloads",
+        "--color=never",
+    ]
+
+
+def tool_variables() -> dict[str, str]:
+    """For uv and cargo: the user's network settings, but none that would change what is resolved."""
+    variables = {
+        name: value
+        for name, value in os.environ.items()
+        if not name.startswith("UV_") or name.startswith(_UV_NETWORK_SETTINGS)
+    }
+    if bundle := certificates():
+        variables = {"SSL_CERT_FILE": bundle, "CARGO_HTTP_CAINFO": bundle} | variables
+    return variables
+
+
+def index_url() -> str:
+    configured = _first_variable("UV_DEFAULT_INDEX", "UV_INDEX_URL", "PIP_INDEX_URL")
+    return (configured or _pip_setting("index-url") or _index_of_uv()).rstrip("/")
+
+
+@cache
+def _index_of_uv() -> str:
+    command = uv_command("pip", "compile", "-", "--emit-index-url", "--no-header", "--offline", "--no-cache")
+    answer = subprocess.run(command, input="", capture_output=True, text=True)
+    found = re.search(r"^--index-url (\S+)", answer.stdout, re.MULTILINE)
+    if not found:
+        raise BadInput(f"uv cannot tell which index to use: {answer.stderr.strip()}", "Correct its settings.")
+    return found[1]
+
+
+def conda_forge_mirror() -> str | None:
+    """From conda's or mamba's settings. Pixi's mirrors are applied by rattler itself."""
+    import yaml
+
+    if alias := _first_variable("CONDA_CHANNEL_ALIAS", "MAMBA_CHANNEL_ALIAS"):
+        return f"{alias.rstrip('/')}/conda-forge"
+    chosen = _first_variable("CONDARC", "MAMBARC")
+    homes = [Path.home() / name for name in (".mambarc", ".condarc", ".conda/.condarc")]
+    for file in [*([Path(chosen)] if chosen else []), *homes, Path("/etc/conda/.condarc")]:
+        if not file.is_file():
+            continue
+        try:
+            config = yaml.safe_load(file.read_bytes()) or {}
+            if mirrors := (config.get("mirrored_channels") or {}).get("conda-forge"):
+                return str(mirrors[0])
+            alias = (config.get("custom_channels") or {}).get("conda-forge") or config.get("channel_alias")
+        except (yaml.YAMLError, AttributeError) as error:
+            raise BadInput(f"Cannot read {file}: {error}", "Correct that file.") from error
+        if alias:
+            return f"{alias.rstrip('/')}/conda-forge"
+    return None

@@ -1,0 +1,102 @@
+"""Keeping the cache and our images within a budget, by evicting what was used longest ago."""
+
+import shutil
+import threading
+from collections.abc import Callable, Collection, Iterator
+from contextlib import contextmanager
+from functools import partial
+from typing import TYPE_CHECKING, NamedTuple
+
+from harness.engines.engine import hold_name
+from harness.environments.store import Store, disk_share
+from harness.errors import Unavailable
+from harness.progress import size_text
+
+if TYPE_CHECKING:
+    from harness.engines.images import Images
+
+_KEEP_FREE = 500_000_000
+
+
+class Stored(NamedTuple):
+    name: str
+    size: int
+    last_used: float
+    remove: Callable[[], bool]
+
+
+def inventory(store: Store, images: "Images | None") -> list[Stored]:
+    """All that is ours and can be made again, least recently used first."""
+    found = [
+        Stored(name, store.size(name), store.last_used(name), partial(store.remove, name))
+        for name in store.names()
+    ]
+    if images:
+        found += [
+            Stored(tag, size, store.last_used(hold_name(tag)), partial(images.remove, tag))
+            for tag, size in images.own()
+        ]
+    return sorted(found, key=lambda stored: stored.last_used)
+
+
+class Disk:
+    """With no budget, the free space is the budget, so a run evicts before it would fill the disk."""
+
+    def __init__(self, store: Store, images: "Images | None", budget: int | None) -> None:
+        self._store, self._images, self._budget = store, images, budget
+        self._changed = threading.Condition()
+        self._promised = 0
+        self._tenants = 0
+
+    @contextmanager
+    def tenancy(self, name: str, needed: int, is_guess: bool = False) -> Iterator[Callable[[], None]]:
+        """Waits until `needed` more bytes fit. It gives a function to call once they have been written."""
+        with self._changed:
+            while needed and (lacking := self._make_room(needed)):
+                if self._tenants:
+                    self._changed.wait()
+                elif self._budget is None or is_guess:
+                    break  # only an estimate; if the disk does fill, that is reported
+                else:
+                    raise Unavailable(
+                        f"Preparing {name} takes {size_text(needed)}, which is {size_text(lacking)} more than fits.",
+                        "Raise --max-disk, or free some space.",
+                    )
+            self._promised += needed
+            self._tenants += 1
+
+        def written() -> None:
+            nonlocal needed
+            with self._changed:
+                self._promised -= needed
+                needed = 0
+                self._changed.notify_all()
+
+        try:
+            yield written
+        finally:
+            with self._changed:
+                self._tenants -= 1
+                written()
+
+    def _lacking(self, needed: int, stored: Collection[Stored]) -> int:
+        room = shutil.disk_usage(self._store.root).free - _KEEP_FREE
+        if self._budget is not None:
+            room = min(
+                room, self._budget - disk_share(self._store.records) - sum(item.size for item in stored)
+            )
+        return max(needed + self._promised - room, 0)
+
+    def _make_room(self, needed: int) -> int:
+        if self._budget is None and not self._lacking(needed, ()):
+            return 0
+        while True:
+            stored = inventory(self._store, self._images)
+            lacking = self._lacking(needed, stored)
+            freed = 0
+            for item in stored:
+                if freed < lacking and item.remove():
+                    freed += item.size or 1
+            # Entries share files, so what was really freed is counted again.
+            if not freed:
+                return lacking

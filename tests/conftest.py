@@ -1,0 +1,64 @@
+"""Real engines and real, small environments. They share the user's cache, so only a first run downloads."""
+
+import functools
+from contextlib import ExitStack
+
+import pytest
+
+from harness.engines.daemon import connect
+from harness.engines.session import pack_files
+from harness.errors import MachineFault
+from harness.running.lab import Conditions, Lab
+from harness.spec.model import CASE_FOLDER, Environment, Limits
+
+
+@functools.cache
+def why_no_docker():
+    try:
+        connect().close()
+    except MachineFault as error:
+        return error.message
+    return None
+
+
+@pytest.fixture(scope="session")
+def docker_client():
+    if reason := why_no_docker():
+        pytest.skip(reason)
+    return connect()
+
+
+@pytest.fixture(scope="session", params=["sandbox", "docker"])
+def engine(request):
+    """The name of each engine in turn."""
+    if request.param == "docker" and (reason := why_no_docker()):
+        pytest.skip(reason)
+    return request.param
+
+
+@pytest.fixture(scope="session")
+def labs():
+    with ExitStack() as stack:
+        yield functools.cache(lambda engine: stack.enter_context(Lab(Conditions(engine=engine))))
+
+
+@pytest.fixture
+def lab(labs, engine):
+    return labs(engine)
+
+
+@pytest.fixture
+def attempt(lab):
+    """Runs a Python program once and gives what the supervisor saw."""
+
+    def run(source, *, python="3.12", timeout=10, trace=True, limits=None, command=None, variables=None):
+        root = lab.workbench(Environment(name=f"python-{python}", python=python)).root()
+        files = pack_files({"program.py": source.encode()})
+        command = command or ["python", f"{CASE_FOLDER}/program.py"]
+        return lab.sessions.use(
+            root,
+            limits or Limits(),
+            lambda session: session.attempt(files, command, variables or {}, timeout, trace=trace)[0],
+        )
+
+    return run
