@@ -84,10 +84,10 @@ class Unwinder:
         """The instruction and stack pointer of each frame, innermost first."""
         return [(pc, sp) for pc, sp, _ in self._walk(registers, _MOST_HANDLER_FRAMES)]
 
-    def frames(self, registers: Registers, fault_address: int | None = None) -> list[Message]:
+    def frames(self, registers: Registers, refused_address: int | None = None) -> list[Message]:
         """The fields of `verdicts.observations.Frame`, innermost first."""
         addresses = []
-        if fault_address == registers[RIP] and (caller := self._word(registers[RSP])):
+        if refused_address == registers[RIP] and (caller := self._word(registers[RSP])):
             # A call through a bad pointer. No unwind table covers its target, but the caller is on top.
             addresses.append(registers[RIP])
             registers = registers.copy()

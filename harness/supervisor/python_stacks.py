@@ -1,14 +1,26 @@
 """Reads Python stacks out of a stopped process, with pystack."""
 
+import threading
 from collections import deque
 
 from .channel import Message
 
 _MOST_FRAMES = 64
+# pystack recurses once for each frame, so the overflow that it reads would overflow a stack of usual size.
+_READER_STACK = 256 * 1024 * 1024
 
 
 def python_stacks(pid: int) -> dict[int, list[Message]]:
     """For each thread, the fields of `verdicts.observations.PythonFrame`, innermost first."""
+    stacks: dict[int, list[Message]] = {}
+    threading.stack_size(_READER_STACK)
+    reader = threading.Thread(target=lambda: stacks.update(_read(pid)))
+    reader.start()
+    reader.join()
+    return stacks
+
+
+def _read(pid: int) -> dict[int, list[Message]]:
     try:
         from pystack.engine import get_process_threads
 

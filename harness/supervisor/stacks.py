@@ -27,7 +27,8 @@ def describe_death(
 
     def unwind(unwinder: Unwinder) -> Message:
         cause = _cause_of(fatal, handled, now, unwinder)
-        frames = unwinder.frames(cause.registers, cause.address) if cause.registers else []
+        refused = cause.address if cause.number == signal.SIGSEGV else None
+        frames = unwinder.frames(cause.registers, refused) if cause.registers else []
         return {"tid": cause.tid, "address": cause.address, "frames": frames}
 
     stack = death["stack"]

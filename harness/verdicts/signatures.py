@@ -1,22 +1,34 @@
-"""Names a crash by its stack, and tells whether two cells show the same one."""
+"""Names a crash by its stack, and tells whether two cells show the same one.
+
+A signature names only the innermost telling function, since its callers change from release to
+release. `same_crash` weighs the callers as well.
+"""
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Sequence
-from itertools import groupby
+from collections.abc import Sequence
+from itertools import groupby, takewhile
+from pathlib import PurePosixPath
 from typing import Literal, NamedTuple
 
+from harness.spec.model import CASE_FOLDER
 from harness.spec.outcomes import Outcome
-from harness.verdicts.observations import Frame, Stack
+from harness.verdicts import symbols
+from harness.verdicts.observations import Frame, PythonFrame, Stack
 from harness.verdicts.results import Cell
-from harness.verdicts.symbols import is_interpreter, is_plumbing, is_system, plain_function, plain_module
 
 Likeness = Literal["same", "different", "unknown"]
 
-_PLACES_IN_SIGNATURE = 3
-_PLACES_COMPARED = 6
-_REPEATS_OF_RECURSION = 5
-_STACK_CAP = 64  # the supervisor keeps no more frames
+_FULL_STACK = 64  # the supervisor keeps no more frames
+_NEAR_THE_TOP = 6
+_MOST_INLINED = 2
+_REPEATS_OF_RECURSION = 4
+# One bad pointer can end in any of these.
+_MEMORY_FAULTS = {Outcome.SEGFAULT, Outcome.BUS, Outcome.ILLEGAL, Outcome.ABORT}
+_STANDARD_LIBRARY = re.compile(r"<frozen |.*/lib/python[\d.t]+/(?!(site|dist)-packages/)")
+_BUSY = "busy"
+_RECURSION = "recursion of"
+_FROM = ", from "
 
 
 class _Place(NamedTuple):
@@ -28,49 +40,164 @@ class _Place(NamedTuple):
     def __str__(self) -> str:
         return self.function or self.module
 
+    def may_be(self, other: "_Place") -> bool:
+        if self.function and other.function:
+            return self.function == other.function
+        return self.module == other.module
+
 
 def telling_frames(frames: Sequence[Frame]) -> tuple[Frame, ...]:
     """The stack from the code that failed, without the machinery that reported the failure."""
     start = 0
     for index, frame in enumerate(frames):
-        if is_plumbing(frame):
+        if symbols.is_plumbing(frame) or (start and symbols.gives_up(frame)):
             start = index + 1
-        elif frame.function and not is_system(frame):
+        elif frame.module and not symbols.is_system(frame):
             break
     return tuple(frames[start:])
 
 
 def signature(outcome: Outcome, stack: Stack | None, hang_state: str | None = None) -> str | None:
-    """Such as "segfault in inner < outer". None when the stack tells nothing."""
+    """Such as "segfault in pthreadpool_destroy". None when the stack tells nothing."""
     if stack is None or not outcome.is_bad:
         return None
-    if hang_state == "busy":
-        where = _busy_place(stack)
-    elif cycle := _cycle(stack.frames):
-        where = "recursion of " + ", ".join(sorted(map(str, cycle))[:_PLACES_IN_SIGNATURE])
+    if outcome is Outcome.HANG and hang_state == _BUSY:
+        where = _entrance(stack)
+    elif outcome is Outcome.SEGFAULT and (cycle := _cycle(stack)):
+        where = f"{_RECURSION} {', '.join(sorted(cycle)[:3])}"
     else:
-        where = " < ".join(map(str, _places(stack.frames)[:_PLACES_IN_SIGNATURE]))
-    kind = f"{hang_state} {outcome}" if hang_state else outcome
+        where = _site(stack, waiting=outcome is Outcome.HANG)
+    kind = f"{hang_state} {outcome}" if outcome is Outcome.HANG and hang_state else outcome
     return f"{kind} in {where}" if where else None
 
 
 def same_crash(a: Cell, b: Cell) -> Likeness:
+    """Says "different" only when two failures have clearly nothing to do with each other."""
+    if not (a.outcome.is_bad and b.outcome.is_bad):
+        return "unknown"
+    ours, theirs = _places(a.frames), _places(b.frames)
+    if a.outcome != b.outcome and not {a.outcome, b.outcome} <= _MEMORY_FAULTS:
+        return "unknown" if _share_a_function(ours, theirs) else "different"
     if not (a.signature and b.signature):
         return "unknown"
-    return "same" if a.signature == b.signature else "unknown"
+    recursions = (_RECURSION in a.signature) + (_RECURSION in b.signature)
+    if recursions == 2 or a.signature.startswith(_BUSY) or b.signature.startswith(_BUSY):
+        return "same" if a.signature == b.signature else "unknown"  # the top of such a stack is chance
+    if _FROM in a.signature and a.signature == b.signature:
+        return "same"
+    if not (ours and theirs):
+        return "unknown"
+    if not recursions and (_aligned(ours, theirs) or _aligned(theirs, ours)):
+        # Where the native frames are too few or too common to tell, the Python callers must agree.
+        return "unknown" if _FROM in a.signature and _FROM in b.signature else "same"
+    late = any(map(symbols.walks_the_heap, a.frames[:_NEAR_THE_TOP] + b.frames[:_NEAR_THE_TOP]))
+    stripped = not (_names(ours) and _names(theirs))
+    same_top = symbols.plain_module(a.frames[0].module) == symbols.plain_module(b.frames[0].module)
+    return "unknown" if late or (stripped and same_top) or _related(ours, theirs) else "different"
 
 
-def _places(frames: Iterable[Frame]) -> list[_Place]:
-    return [
-        _Place(plain_function(f.function), plain_module(f.module))
-        for f in telling_frames(tuple(frames))
-        if f.module
-    ]
+def _places(frames: Sequence[Frame]) -> list[_Place]:
+    """The telling frames, down to the Python code or the collection that led to them."""
+    telling = telling_frames(frames)
+    inner = takewhile(lambda f: not (symbols.is_evaluator(f) or symbols.is_collector(f)), telling)
+    kept = [f for f in inner if f.module and not symbols.is_system(f) and not symbols.is_routine(f)]
+    # When an extension calls the interpreter and that fails, the extension is the place to look.
+    return _merged([frame for frame in kept if not symbols.is_interpreter(frame)] or kept)
 
 
-def _cycle(frames):
-    return None
+def _merged(frames: Sequence[Frame]) -> list[_Place]:
+    places = (_Place(symbols.plain_function(f.function), symbols.plain_module(f.module)) for f in frames)
+    return [place for place, _ in groupby(places)]
 
 
-def _busy_place(stack):
-    return None
+def _names(places: Sequence[_Place]) -> list[str]:
+    return [place.function for place in places if place.function]
+
+
+def _site(stack: Stack, waiting: bool) -> str | None:
+    """The innermost named function. Where that says little, the Python caller is added."""
+    places = _places(stack.frames)
+    names = _names(places[:2])
+    if names and not (waiting and places[0].module == "python"):
+        return names[0] if places[0].function else f"{places[0]} < {names[0]}"
+    # Failing all else: the runtime's function that was called, or the evaluator itself.
+    top = [frame for frame in telling_frames(stack.frames) if frame.module]
+    runtime = takewhile(lambda frame: frame.module == top[0].module and symbols.is_system(frame), top)
+    native = places or _merged(list(runtime))[::-1] or _merged(top)
+    if not native:
+        return None
+    callers = [frame for frame in stack.python if not _STANDARD_LIBRARY.match(frame.file)] or stack.python
+    if callers:
+        return f"{native[0]}{_FROM}{_label(callers[0])}"
+    return str(native[0]) if places else None
+
+
+def _entrance(stack: Stack) -> str | None:
+    """The call that the script made and that never returned: all samples of a busy loop share it."""
+    called = list(takewhile(lambda frame: not _is_script(frame), stack.python))
+    packaged = [frame for frame in called if not _STANDARD_LIBRARY.match(frame.file)]
+    if called:
+        return _label((packaged or called)[-1])
+    native = [place for place in _places(stack.frames) if place.module != "python"]
+    if native:
+        return str(native[-1])
+    return _label(stack.python[0]) if stack.python else None
+
+
+def _is_script(frame: PythonFrame) -> bool:
+    return frame.file.startswith(f"{CASE_FOLDER}/") or frame.file == "<string>"
+
+
+def _label(frame: PythonFrame) -> str:
+    if frame.function != "<module>":
+        return f"{frame.function}()"
+    path = PurePosixPath(frame.file)
+    return path.parent.name if path.stem == "__init__" else path.name
+
+
+def _cycle(stack: Stack) -> set[str]:
+    """The members of a runaway recursion, which overflows the stack in whichever of them comes last."""
+    if len(stack.frames) < _FULL_STACK:
+        return set()
+    counts = Counter(stack.frames)
+    repeated = [frame for frame in stack.frames if counts[frame] >= _REPEATS_OF_RECURSION]
+    if len(repeated) < _FULL_STACK - 2 * _NEAR_THE_TOP:
+        return set()
+    if not any(map(symbols.is_evaluator, repeated)):
+        return set(map(str, _places(repeated) or _merged(repeated)))
+    # Nested imports repeat the interpreter's frames too, but in ever new modules.
+    calls = Counter(stack.python)
+    cycle = [frame for frame in stack.python if calls[frame] >= _REPEATS_OF_RECURSION]
+    endless = len(cycle) >= _FULL_STACK - _NEAR_THE_TOP
+    return set(map(_label, cycle)) if endless else set()
+
+
+def _aligned(ours: list[_Place], theirs: list[_Place]) -> bool:
+    """Whether they fail at one place, allowing for stripped names and for functions inlined in `theirs`."""
+    for inlined, place in enumerate(ours[: _MOST_INLINED + 1]):
+        if not place.may_be(theirs[0]):
+            continue
+        callers = _names(ours[inlined + 1 :]), _names(theirs[1:])
+        shared = len(set(callers[0][:_NEAR_THE_TOP]) & set(callers[1][:_NEAR_THE_TOP]))
+        if not (place.function and theirs[0].function):
+            if shared >= 2 or (shared and callers[0][0] == callers[1][0]):
+                return True
+        elif shared or (not inlined and min(map(len, callers)) < _NEAR_THE_TOP):
+            return True
+    return False
+
+
+def _share_a_function(ours: list[_Place], theirs: list[_Place]) -> bool:
+    return any(
+        set(_names(one[:_NEAR_THE_TOP])) & set(_names(other))
+        for one, other in ((ours, theirs), (theirs, ours))
+    )
+
+
+def _related(ours: list[_Place], theirs: list[_Place]) -> bool:
+    """Whether they have code in common, or stripping could be hiding that they do."""
+    return _share_a_function(ours, theirs) or any(
+        one[0].may_be(place)
+        for one, other in ((ours, theirs), (theirs, ours))
+        for place in other[:_NEAR_THE_TOP]
+    )

@@ -1,6 +1,7 @@
 """What the names in a native stack mean, and which parts of them survive a rebuild."""
 
 import re
+from functools import lru_cache
 
 from harness.verdicts.observations import Frame
 
@@ -11,13 +12,31 @@ _CLONE = re.compile(r"\.(isra|cold|part|constprop|lto_priv|localalias|llvm|_omp_
 _CYTHON_PREFIX = re.compile(r"^__pyx_(?:fuse_[\d_]+(?:__pyx_)?)?(?:pw|pf|f|gb)_(?=\d)")
 # Inline namespaces, and those that hold one copy of a kernel for each kind of processor.
 _BUILD_NAMESPACES = {"", "__cxx11", "__1", "_V2", "DEFAULT", "AVX", "AVX2", "AVX512"}
-_PROCESSOR_SUFFIX = re.compile(r"_(sse|ssse|avx|evex|erms|fma)[\w]*$", re.IGNORECASE)
+_PROCESSOR = re.compile(
+    r"(_(s?sse|avx|evex|fma)[^_:]*(_(common|core|skx|unaligned|erms|rtm))*)+", re.IGNORECASE
+)
 
 _SYSTEM_MODULE = re.compile(
-    r"lib(c|m|dl|rt|pthread|gcc_s|stdc\+\+|c\+\+(abi)?|unwind)|ld(-linux.*)?|\[vdso\]"
+    r"lib(c|m|dl|rt|pthread|gcc_s|stdc\+\+|c\+\+(abi)?|unwind|[gi]?omp\d?|ffi)|ld(-linux.*)?|\[vdso\]"
 )
-_LANGUAGE_LIBRARY = re.compile(r"(std|core|alloc|__gnu_cxx)::")
-_INTERPRETER_MODULE = re.compile(r"python|libffi|_ctypes")
+_SYSTEM_FUNCTION = re.compile(r"(std|core|alloc|__gnu_cxx)::.*|main|_start|ffi_call\w*")
+# The parts of the interpreter that any call or any object passes through.
+_INTERPRETER_ROUTINE = re.compile(
+    r"""(?i:.*(vectorcall|fastcall).*) | \w*_[cC]all(_\w+|[A-Z]\w*)? | (call|fast)_function\w* | do_call_core
+    | _ctypes_callproc | _call_function_pointer | _?Py_(X?(DEC|INC)REF|Dealloc|TYPE)
+    | _?Py(Object|Mem)_(Debug)?(Raw)?(Malloc|Calloc|Realloc|Free) | pymalloc_\w+""",
+    re.VERBOSE,
+)
+_EVALUATOR = re.compile(r"_?PyEval_EvalFrame\w*|_TAIL_CALL_\w+")
+_COLLECTOR = re.compile(r"collect(_with_callback|_generations)?|gc_collect\w*|_?PyGC_Collect\w*")
+_HEAP_WALKER = re.compile(
+    r"_int_malloc|malloc_consolidate|pymalloc_alloc|_PyObject_Malloc|visit_(decref|reachable)"
+)
+# How libraries name their own ways to give up.
+_GIVING_UP = re.compile(
+    r"(?:\b|_)(fail(ed|ure)?|fatal|abort|panic|assert|throw|die)(?![a-z])"
+    r"|(Fail(ed|ure)?|Fatal|Abort|Panic|Assert|Throw|Die)(?![a-z])|~\w*Log"
+)
 _PLUMBING = re.compile(
     r"""_*(GI_+)?(libc_)?(
         raise | gsignal | abort | t?g?kill | pthread_kill\w* | restore_rt
@@ -36,6 +55,7 @@ _PLUMBING = re.compile(
 )
 
 
+@lru_cache(maxsize=4096)
 def plain_function(name: str | None) -> str | None:
     """Without types, template arguments, lambdas, clone suffixes, or the numbers that generators add."""
     if not name:
@@ -52,7 +72,7 @@ def plain_function(name: str | None) -> str | None:
     parts = [part for part in name.split("::") if part not in _BUILD_NAMESPACES and "$_" not in part]
     while len(parts) > 1 and parts[-1] in ("operator", "_FUN"):
         parts.pop()
-    return _PROCESSOR_SUFFIX.sub("", _without_cython_numbers("::".join(parts))) or None
+    return _PROCESSOR.sub("", _without_cython_numbers("::".join(parts))) or None
 
 
 def _without_cython_numbers(name: str) -> str:
@@ -69,25 +89,50 @@ def _without_cython_numbers(name: str) -> str:
     return f"{scope}.{rest.lstrip('0123456789')}".lstrip(".")
 
 
+@lru_cache(maxsize=1024)
 def plain_module(name: str | None) -> str:
     """Without its version, its interpreter's tag, or the hash that auditwheel adds."""
     stem = re.sub(r"(-[0-9a-f]{8,16})+$|-r?\d.*", "", (name or "").partition(".")[0])
     return "python" if re.fullmatch(r"(lib)?python\d*", stem) else stem
 
 
+def _is(pattern: re.Pattern[str], frame: Frame) -> bool:
+    return bool(pattern.fullmatch(plain_function(frame.function) or ""))
+
+
 def is_system(frame: Frame) -> bool:
-    """In the C or C++ runtime or a language's standard library, where callers' mistakes surface."""
-    return bool(
-        _SYSTEM_MODULE.fullmatch(plain_module(frame.module))
-        or _LANGUAGE_LIBRARY.match(plain_function(frame.function) or "")
-    )
+    """In a language's runtime or standard library, where the mistakes of callers surface."""
+    return bool(_SYSTEM_MODULE.fullmatch(plain_module(frame.module))) or _is(_SYSTEM_FUNCTION, frame)
 
 
 def is_interpreter(frame: Frame) -> bool:
-    """In Python itself, or its foreign function interface: all stacks have these, whatever the fault."""
-    return bool(_INTERPRETER_MODULE.fullmatch(plain_module(frame.module)))
+    return plain_module(frame.module) in ("python", "_ctypes")
+
+
+def is_routine(frame: Frame) -> bool:
+    """The interpreter's machinery for calls and for memory, which changes with every Python."""
+    return is_interpreter(frame) and (not frame.function or _is(_INTERPRETER_ROUTINE, frame))
+
+
+def is_evaluator(frame: Frame) -> bool:
+    return _is(_EVALUATOR, frame)
+
+
+def is_collector(frame: Frame) -> bool:
+    return is_interpreter(frame) and _is(_COLLECTOR, frame)
+
+
+def walks_the_heap(frame: Frame) -> bool:
+    """Such code trips over damage that was done earlier, and anywhere."""
+    return _is(_HEAP_WALKER, frame)
 
 
 def is_plumbing(frame: Frame) -> bool:
     """Part of raising a signal, aborting, throwing or panicking."""
-    return bool(_PLUMBING.fullmatch(plain_function(frame.function) or ""))
+    return _is(_PLUMBING, frame)
+
+
+def gives_up(frame: Frame) -> bool:
+    """Whether a caller of abort looks like a library's one routine for all its failed checks."""
+    name = (plain_function(frame.function) or "").rpartition("::")[2]
+    return not is_interpreter(frame) and bool(_GIVING_UP.search(name))
