@@ -4,6 +4,7 @@ import json
 import re
 import tomllib
 from collections.abc import Iterator, Sequence
+from itertools import dropwhile
 from typing import Any
 
 import msgspec
@@ -13,12 +14,13 @@ from harness.spec.version_lists import entries
 from harness.spec.version_lists.model import Item, Line, Mention
 
 _PACKAGE_TABLE = re.compile(r"\s*\[\[\s*packages?\s*\]\]")
+_PREAMBLE = re.compile(r"\s*([$#].*)?")  # a comment, or the command that printed it
 _JSON_START = re.compile(r'\s*(\{\s*"|\[\s*\{)')
 # Nine tenths of a lock are its files, and tomllib is slow.
 _FILE_ROW = re.compile(r"\s*\{\s*(url|file)\s*=.*\},\s*")
 _CHECKOUT_SOURCES = {"git", "directory", "editable", "path", "url", "file"}
 
-DEPENDENCIES_KEY = re.compile(r"""\s*["']?dependencies["']?\s*:\s*(\[.*|#.*)?""")
+DEPENDENCIES_KEY = re.compile(r"""\s*["']?dependencies["']?\s*:(\s+[\[#].*|\s*)""")
 
 
 class _Locked(Struct):
@@ -45,7 +47,8 @@ class _Listed(Struct):
 
 
 def read_document(lines: Sequence[Line]) -> list[Item] | None:
-    """None if the lines are neither TOML nor JSON."""
+    """None if the lines are neither TOML nor JSON. Raises ValueError if they are, but malformed."""
+    lines = list(dropwhile(lambda line: _PREAMBLE.fullmatch(line.text), lines))
     filled = [line for line in lines if line.text.strip()]
     if not filled:
         return None
@@ -57,8 +60,8 @@ def read_document(lines: Sequence[Line]) -> list[Item] | None:
         if any(_PACKAGE_TABLE.match(line.text) or line.text.strip() == "[project]" for line in filled):
             text = "\n".join("" if _FILE_ROW.fullmatch(line.text) else line.text for line in lines)
             return list(_toml_items(tomllib.loads(text), filled))
-    except (ValueError, TypeError, AttributeError, RecursionError, msgspec.ValidationError) as error:
-        return [filled[0].unusable(f"starts a document that is cut short or malformed: {error}")]
+    except (TypeError, AttributeError, RecursionError, msgspec.ValidationError) as error:
+        raise ValueError(error) from error
     return None
 
 

@@ -42,7 +42,8 @@ _NOT_PYTHON = re.compile(
     r"|lz4-c|yaml|icu|jpeg|freetype|ffmpeg|hdf5|qt|qt-main|glib|graphviz|git|make|gcc|gxx|rust|nodejs|pandoc"
 )
 _CONDA_SPEC = re.compile(
-    rf"(?:\S+::)?(?P<name>{NAME})\s*(?P<version>(?:[=<>!~]=?\s*)?[\d*][^\s=,|]*(?:\s*[,|]\s*[=<>!~]*\s*[^\s=,|]+)*)?"
+    rf"(?:\S+::)?(?P<name>{NAME})\s*(?P<version>(?:[=<>!~]=?\s*)?[\d*][^\s=,|]*+"
+    r"(?:\s*[,|][\s=<>!~]*+[^\s=,|]++)*+)?"
     r"(?:[\s=]+(?P<build>[\w.*+]+))?"
 )
 _CONDA_FILE = re.compile(
@@ -55,7 +56,7 @@ _ADDRESS = re.compile(r"(-e|--editable)[\s=]+\S.*|(git|hg|svn|bzr)\+\S+")
 
 
 def pypi_name(name: str) -> str:
-    normalized = canonicalize_name(name)
+    normalized = canonicalize_name(name.strip())
     return "torch" if normalized == "pytorch" else normalized
 
 

@@ -19,6 +19,7 @@ _PLATFORM = {
     "platform_system": "Linux",
     "sys_platform": "linux",
 }
+_PACKAGE_NAME = re.compile(r"[a-z0-9]+(-[a-z0-9]+)*")
 _MINOR_VERSIONS = ("2.7", *(f"3.{minor}" for minor in range(4, 25)))
 
 
@@ -30,6 +31,8 @@ def merge(source: str, items: Iterable[Mention | Unusable]) -> VersionList:
     for item in items:
         if isinstance(item, Unusable):
             unusable.append(item)
+        elif not _PACKAGE_NAME.fullmatch(item.name.lstrip("-") if item.origin == "conda-only" else item.name):
+            unusable.append(item.line.unusable("not a package's name"))
         elif item.origin == "conda-only":
             conda_only[item.name] = item.version or conda_only.get(item.name, "")
         elif item.origin == "crate":

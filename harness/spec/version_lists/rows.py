@@ -13,6 +13,7 @@ from harness.spec.version_lists.model import Item, Line, Mention, Trust
 Table = Literal["pip", "conda", "labels"]
 
 _FULL_VERSION = re.compile(r"\d+\.\d+\.\d")
+_SURE_REQUIREMENT = re.compile(r"\d\.\d+\.\d|\w[=<>~!]=\d+\.\d| @ |#egg=|^-[rc-].*\.(txt|in)$")
 _HEADINGS: dict[Table, re.Pattern[str]] = {
     "pip": re.compile(r"package\s+version(\s.*)?", re.I),
     "conda": re.compile(r"(#\s*)?name\s+version\s+build(\s.*)?", re.I),
@@ -35,7 +36,7 @@ _UV_INTERPRETER = re.compile(rf"Using Python ({VERSION}) environment at.*")
 _NOT_PACKAGES = re.compile(
     r"version|release|build|commit|os(-.*)?|system|platform|machine|kernel|linux|ubuntu|debian|centos|rhel|fedora"
     r"|windows|mac(os)?|osx|darwin|wsl2?|g?libc|gcc|clang|llvm|cmake|bazel|rustc?|cargo|cuda|cudnn|nccl|nvcc|rocm"
-    r"|hip|driver|gpu|cpu|docker|(ana|mini)?conda|python-bits|bogomips|host|ip|address|date|[\d-]+"
+    r"|hip|miopen|nvidia|driver|gpu|cpu|docker|(ana|mini)?conda|python-bits|bogomips|host|ip|address|date|[\d-]+"
 )
 # Libraries' show_versions() print the names that they import.
 _PYPI_NAMES_OF_MODULES = {
@@ -62,6 +63,12 @@ def heading(text: str) -> Row | None:
     return next(
         (Row(sure=True, table=kind) for kind, form in _HEADINGS.items() if form.fullmatch(text)), None
     )
+
+
+def is_about_system(text: str) -> bool:
+    """Whether it is a labelled fact such as "CUDA runtime version: 11.1.105"."""
+    label = re.match(r"[\s*-]*([a-z]+)[\w ]{0,40}:", text.lower())
+    return bool(label and _NOT_PACKAGES.fullmatch(label[1]))
 
 
 def recognize(line: Line, text: str, table: Table | None) -> Row | None:
@@ -98,7 +105,7 @@ def _requirement(line: Line, text: str) -> Row | None:
             return Row()
     if item is None:
         return None
-    return Row(item, sure=bool(_FULL_VERSION.search(text) or re.search(r"\w==\d+\.\d| @ |#egg=", text)))
+    return Row(item, sure=bool(_SURE_REQUIREMENT.search(text)))
 
 
 def _columns(line: Line, text: str, table: Table | None) -> Row | None:

@@ -7,14 +7,17 @@ from itertools import groupby
 
 from harness.spec.version_lists import documents, rows
 from harness.spec.version_lists.entries import NAME, VERSION
-from harness.spec.version_lists.model import Include, Item, Line, Mention
+from harness.spec.version_lists.model import Item, Line, Mention
 from harness.spec.version_lists.rows import Row, Table
 
 _LONGEST_ENTRY = 2000  # characters, hashes aside; anything longer is prose or data
 
 _QUOTE = re.compile(r"^\s*(>( |$|(?=[>\[A-Za-z])))+")
 _FENCE = re.compile(r"\s*(```+|~~~+)[\w\s-]*")
-_MARKUP = re.compile(r"^([-*+•]|\d+\.)\s+|`|\*\*|</?(details|summary|pre|code|br|p|b)\s*/?>|[\u200b\ufeff]")
+_MARKUP = re.compile(
+    r"^([-*+•]|\d+\.)\s+|`|\*\*|[\u200b\ufeff]"
+    r"|<summary>.{0,200}</summary>|</?(details|pre|code|br|p|b)\s*/?>"
+)
 _TOOL_TAG = re.compile(r"\[(pip3?|conda)\]", re.I)
 _SPOKEN_VERSION = re.compile(r"[A-Za-z]`?(==\d+\.\d|( version| is|:)? `?v?\d+\.\d+\.\d)")
 
@@ -26,49 +29,52 @@ def scan(text: str, file: str | None = None) -> list[Item]:
     for is_fence, group in groupby(lines, lambda line: bool(_FENCE.fullmatch(line.text))):
         if not is_fence:
             block = list(group)
-            document = documents.read_document(block)
-            items += _free_text(block) if document is None else document
+            items += _block(block, is_whole=len(block) == len(lines))
     return items
 
 
-def _free_text(lines: Sequence[Line]) -> Iterator[Item]:
-    """A doubtful line counts if it stands among sure ones, or if nearly all the text is a list."""
+def _block(lines: Sequence[Line], is_whole: bool) -> list[Item]:
+    try:
+        document = documents.read_document(lines)
+    except ValueError as error:
+        start = next(line for line in lines if line.text.strip())
+        # It may be a report that only quotes a piece of one, and has a list further on.
+        found = [item for item in _free_text(lines, is_whole=False) if isinstance(item, Mention)]
+        return [start.unusable(f"TOML or JSON that is cut short or malformed: {error}"), *found]
+    return list(_free_text(lines, is_whole)) if document is None else document
+
+
+def _free_text(lines: Sequence[Line], is_whole: bool) -> Iterator[Item]:
+    """A doubtful line counts if it stands among sure ones, or if most of the text is a list."""
     recognized = list(_rows(lines))
     filled = [row for line, row in recognized if line.text.strip()]
     prose = filled.count(None)
-    is_list = prose <= len(filled) - prose if any(row and row.sure for row in filled) else not prose
-    for is_prose, group in groupby(recognized, lambda pair: pair[1] is None):
+    is_list = 2 * prose <= len(filled) if any(row and row.sure for row in filled) else is_whole and not prose
+    for _, group in groupby(recognized, lambda pair: pair[1] is None):
         run = list(group)
         among_sure = any(row and row.sure for _, row in run)
         for line, row in run:
-            if is_prose and is_list and _could_be_entry(line.text):
-                yield line.unusable("not a package and its version")
-            elif is_prose and _SPOKEN_VERSION.search(line.text[:_LONGEST_ENTRY]):
-                if not _is_labelled_system(line.text):
-                    yield line.unusable("a version within other text, which need not be the installed one")
-            elif row and row.item:
-                if row.sure or (is_list and not prose) or _fits(row.item, is_list, among_sure):
-                    yield row.item
-                elif is_list:
+            if row is None:
+                if is_list and _could_be_entry(line.text):
                     yield line.unusable("not a package and its version")
+                elif _mentions_version(line.text[:_LONGEST_ENTRY]):
+                    yield line.unusable("a version within other text, which need not be the installed one")
+            elif row.item and (row.sure or is_list or (among_sure and not _is_title(row.item))):
+                yield row.item
 
 
-def _fits(item: Item, is_list: bool, among_sure: bool) -> bool:
-    if isinstance(item, Include):
-        return is_list or among_sure
-    if isinstance(item, Mention) and not item.version and not item.specifier:
-        # A word alone beside a list is more often its title: "Environment", "Thanks".
-        return is_list or (among_sure and item.line.text.islower())
-    return is_list or among_sure
+def _mentions_version(text: str) -> bool:
+    return bool(_SPOKEN_VERSION.search(text)) and not rows.is_about_system(text)
+
+
+def _is_title(item: Item) -> bool:
+    """A capitalized word alone beside a list, such as "Environment"."""
+    return isinstance(item, Mention) and not (item.version or item.specifier or item.line.text.islower())
 
 
 def _could_be_entry(text: str) -> bool:
     """In a list, all but titles and the labels of other facts ("OS: Linux")."""
     return bool(text.strip()) and not re.search(r":(\s+(?![\sv]*\d+\.\d)|$)", text.strip())
-
-
-def _is_labelled_system(text: str) -> bool:
-    return bool(re.match(r"[\s*-]*(OS|\w+ version|Python platform)\s*: *(\(|[A-Za-z]|\S+ \()", text))
 
 
 def _rows(lines: Sequence[Line]) -> Iterator[tuple[Line, Row | None]]:
@@ -137,6 +143,8 @@ def _end_of_yaml_list(lines: Sequence[Line], key: int) -> int | None:
             depth += text.count("[") - text.count("]")
             if depth <= 0:
                 return index + 1
+            if index > key and text.endswith(("[", ":")) and "pip" not in text:
+                break  # the next key: this list was never closed
         elif index > key and text:
             # "- numpy: 1.22.2" is a report's bullet, not a match spec.
             if not re.match(r"-(\s|$)", text) or (end is None and re.match(r"-\s+\S+:\s+\d", text)):

@@ -1,0 +1,119 @@
+"""Digesting results into a catalogue."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+
+from harness.catalogue.model import Catalogue, Entry, Measurement, Trigger, Verdict, Workaround
+from harness.spec.outcomes import Outcome
+from harness.spec.versions import natural_key, parse_version
+from harness.verdicts.observations import Frame
+from harness.verdicts.results import CaseInfo, Cell, Results, VariantInfo
+from harness.verdicts.summaries import CaseSummary, _is_clear, summarize
+
+
+def catalogue_from(results: Results) -> Catalogue:
+    """Holds no dates or timings, so it changes only when a measurement does."""
+    by_case = defaultdict(list)
+    for cell in sorted(results.cells, key=lambda cell: (natural_key(cell.environment), cell.key)):
+        if cell.outcome.is_evidence:
+            by_case[cell.case].append(cell)
+    cases = sorted(results.cases, key=lambda case: case.name)
+    return Catalogue(entries=tuple(_entry(case, by_case[case.name]) for case in cases))
+
+
+def _entry(case: CaseInfo, cells: Sequence[Cell]) -> Entry:
+    summary = summarize(case, cells)
+    helpful = {workaround.variant for workaround in summary.workarounds if workaround.passed}
+    triggers = [variant for variant in case.variants if variant.role == "trigger"]
+    names = {variant.name for variant in triggers}
+    return Entry(
+        name=case.name,
+        title=case.title,
+        source=case.source,
+        fix=case.fix,
+        packages=case.packages,
+        triggers=tuple(_trigger(case, variant, cells, summary) for variant in triggers if case.packages),
+        workarounds=tuple(
+            Workaround(
+                name=variant.name,
+                description=variant.description,
+                variables=variant.variables,
+                needs={name: wanted for name, wanted in variant.needs.items() if name in case.packages},
+            )
+            for variant in case.variants
+            if variant.name in helpful
+        ),
+        crashes=_distinct_crashes([cell for cell in cells if cell.variant in names]),
+    )
+
+
+def _trigger(case: CaseInfo, variant: VariantInfo, cells: Sequence[Cell], summary: CaseSummary) -> Trigger:
+    own = [cell for cell in cells if cell.variant == variant.name]
+    packages = _deciding_packages(case, variant, own)
+    return Trigger(
+        name=variant.name,
+        description=variant.description,
+        variables=variant.variables,
+        packages=packages,
+        crates="rust" in variant.needs and "python" not in variant.needs,
+        needs=variant.needs,
+        expect=variant.expect,
+        measurements=tuple(
+            _measurement(cell, packages, summary) for cell in own if set(packages) <= set(cell.packages)
+        ),
+    )
+
+
+def _deciding_packages(case: CaseInfo, variant: VariantInfo, cells: Sequence[Cell]) -> tuple[str, ...]:
+    """The subject, and the case's other packages, but for those that only other variants need."""
+    subject, *others = case.packages
+    needed_by_some = {name for other in case.variants if other.role == "trigger" for name in other.needs}
+    return subject, *(
+        name
+        for name in others
+        if (name in variant.needs or name not in needed_by_some)
+        and all(name in cell.packages for cell in cells if cell.outcome.is_bad)
+    )
+
+
+def _measurement(cell: Cell, packages: Sequence[str], summary: CaseSummary) -> Measurement:
+    workarounds = summary.workarounds if cell.outcome.is_bad else ()
+    return Measurement(
+        versions={name: parse_version(cell.packages[name]).public for name in packages},
+        environment=cell.environment,
+        verdict=_verdict(cell),
+        outcome=cell.outcome,
+        bad=cell.bad,
+        total=cell.total,
+        signature=cell.signature if cell.outcome.is_bad else None,
+        raises=cell.exception.type if cell.exception and cell.outcome is Outcome.ERROR else None,
+        helped=tuple(w.variant for w in workarounds if cell.environment in w.passed),
+        did_not_help=tuple(w.variant for w in workarounds if cell.environment in w.failed),
+    )
+
+
+def _verdict(cell: Cell) -> Verdict:
+    if cell.outcome.is_bad:
+        return "bad"
+    # Where a crash was allowed as well, this is the lucky side of an intermittent fault.
+    allowed = cell.expected or ()
+    was_lucky = cell.outcome in allowed and any(outcome.is_bad for outcome in allowed)
+    return "clear" if _is_clear(cell) and not was_lucky else "unsure"
+
+
+def _distinct_crashes(cells: Sequence[Cell]) -> tuple[Cell, ...]:
+    crashes: dict[object, Cell] = {}
+    for cell in cells:
+        if cell.outcome.is_bad and cell.signature:
+            frames = tuple(Frame(frame.function, frame.module) for frame in cell.frames)
+            crash = Cell(
+                case=cell.case,
+                variant=cell.variant,
+                environment=cell.environment,
+                packages={},
+                outcome=cell.outcome,
+                signature=cell.signature,
+                frames=frames,
+            )
+            crashes.setdefault((cell.outcome, cell.signature, frames), crash)
+    return tuple(crashes.values())
