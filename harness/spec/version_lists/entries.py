@@ -128,7 +128,7 @@ def _conda_identity(name: str, build: str | None) -> tuple[str, Origin]:
         return normalized, "elsewhere"
     if normalized == "python" or normalized in _PYPI_NAMES_OF_CONDA:
         return _PYPI_NAMES_OF_CONDA.get(normalized, normalized), "conda"
-    is_python = "py" in build if build and "*" not in build else not _NOT_PYTHON.fullmatch(normalized)
+    is_python = "py" in build.lower() if build and "*" not in build else not _NOT_PYTHON.fullmatch(normalized)
     return normalized, "conda" if is_python and not name.startswith("_") else "conda-only"
 
 

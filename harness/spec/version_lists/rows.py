@@ -67,7 +67,7 @@ def heading(text: str) -> Row | None:
 
 def is_about_system(text: str) -> bool:
     """Whether it is a labelled fact such as "CUDA runtime version: 11.1.105"."""
-    label = re.match(r"[\s*-]*([a-z]+)[\w ]{0,40}:", text.lower())
+    label = re.match(r"[\s*-]*([a-z]+)(-release| [\w ]{0,40})?:", text.lower())
     return bool(label and _NOT_PACKAGES.fullmatch(label[1]))
 
 
@@ -113,6 +113,8 @@ def _columns(line: Line, text: str, table: Table | None) -> Row | None:
     if not match:
         return None
     name, version, rest = match["name"], match["version"], match["rest"]
+    if rest and re.fullmatch(r"\S+[/\\](site|dist)-packages(\s+\w+)?", rest):  # `pip list --verbose`
+        rest = None
     if rest and re.match(r"(\d\S*\s+)?(/|[A-Za-z]:\\)", rest):  # pip's "Editable project location"
         return Row(entries.from_address(line, name, ""), sure=table is not None)
     if rest and table != "pip" and (_BUILD.fullmatch(rest) or (table == "conda" and len(rest.split()) <= 2)):

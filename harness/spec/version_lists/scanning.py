@@ -55,7 +55,7 @@ def _free_text(lines: Sequence[Line], is_whole: bool) -> Iterator[Item]:
         among_sure = any(row and row.sure for _, row in run)
         for line, row in run:
             if row is None:
-                if is_list and _could_be_entry(line.text):
+                if is_list and _could_be_entry(line.text) and not rows.is_about_system(line.text):
                     yield line.unusable("not a package and its version")
                 elif _mentions_version(line.text[:_LONGEST_ENTRY]):
                     yield line.unusable("a version within other text, which need not be the installed one")

@@ -106,6 +106,7 @@ def test_a_lock_with_two_versions_pins_neither(name):
         "PyTorch version: 1.8\n[pip3] torch==1.8.0",
         "[pip] torch (1.8.0)\n[conda] Could not collect",
         '$ pip list --format json\n[{"name": " torch ", "version": "1.8.0"}]',
+        "Package Version Location Installer\ntorch 1.8.0 /opt/lib/python3.8/site-packages pip",
         "Name: torch\nVersion: 1.8.0\nSummary: Tensors\nRequires: numpy",
         "dependencies: ['pytorch::pytorch==1.8.0']",
         "dependencies:\n- pytorch 1.8.0 cpu_py38*",
@@ -144,6 +145,7 @@ def test_libraries_own_version_reports(read):
         "pytz": "2021.3",
         "python-dateutil": "2.8.2",
     }
+    assert pandas.unusable == ()
     lightning = read(
         "* CUDA:\n\t- available:   True\n\t- version:     11.3\n* Packages:\n\t- pyTorch_debug:     False\n"
         "\t- pyTorch_version:   1.10.1\n\t- pytorch-lightning: 1.5.9\n* System:\n\t- python:   3.9.7\n"
@@ -194,6 +196,11 @@ def test_no_versions_is_an_error(read, text):
 def test_a_quoted_piece_of_toml_does_not_hide_the_list(read):
     listed = read("My settings start with\n[project]\nand so on.\n[pip3] torch==1.8.0")
     assert listed.pins == {"torch": "1.8.0"}
+
+
+def test_an_editable_install_is_no_release(read):
+    listed = read("Package Version Editable project location\nsix 1.16.0\ntorch 1.8.0 /src/pytorch")
+    assert (listed.pins, listed.elsewhere) == (SIX, ("torch",))
 
 
 def test_encodings(read):
