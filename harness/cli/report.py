@@ -1,5 +1,6 @@
 """`crashmatrix report`."""
 
+import gc
 from pathlib import Path
 from typing import Annotated
 
@@ -23,6 +24,7 @@ def report(
     from harness.reports.terminal import print_table
     from harness.verdicts.results import read_results
 
+    gc.disable()  # searching a large table's objects for cycles is slow, and the command is short-lived
     measured = read_results(results)
     folder = out or (results if results.is_dir() else results.parent)
     write_reports(measured, folder)

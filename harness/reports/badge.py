@@ -35,7 +35,8 @@ def badge(table: Table, creator: str) -> bytes:
 <title>{_LABEL}: {message}</title>
 <clipPath id="round"><rect width="{left + right}" height="20" rx="3"/></clipPath>
 <g clip-path="url(#round)">
-<rect width="{left}" height="20" fill="#444b54"/><rect x="{left}" width="{right}" height="20" fill="{colour}"/>
+<rect width="{left}" height="20" fill="#444b54"/>
+<rect x="{left}" width="{right}" height="20" fill="{colour}"/>
 </g>
 <g fill="#fff" font-family="Verdana,DejaVu Sans,sans-serif" font-size="11">
 <text x="6" y="14" textLength="{left - 12}">{_LABEL}</text>

@@ -197,7 +197,7 @@ def _legend(sheet: _Sheet, marks: set[Mark], y: float) -> float:
             sheet.box(x, y - 5, 14, 10, tone)
             sheet.text(x + 18, y, name, 7.5, _SOFT)
             x += 32 + 4.2 * len(name)
-    lines = ["Each row shows the case's gravest variant. Releases that have no column were not run."]
+    lines = ["Each row shows the case's gravest variant.", wording.CAVEAT]
     lines += [f"{sign}  {meaning}" for sign, meaning in SIGNS.items() if any(sign in m.signs for m in marks)]
     for line in lines:
         y += 13

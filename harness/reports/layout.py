@@ -88,8 +88,16 @@ class Group:
         absent = {index for index in shown if set(marks[index]) == {MISSING}}
         crowded = len(shown) - len(absent) > room
 
+        # A release that fails in only some of its environments must not be the end of two ranges.
+        verdicts = defaultdict(set)
+        for index in shown:
+            verdicts[self.columns[index].version].add(tuple(mark.is_bad for mark in marks[index]))
+
         def likeness(index: int) -> object:
-            return (marks[index], not self.columns[index].version) if crowded or index in absent else index
+            version = self.columns[index].version
+            if crowded or index in absent:
+                return (marks[index], not version, version if len(verdicts[version]) > 1 else None)
+            return index
 
         return [self._fold(tuple(run)) for _, run in groupby(shown, likeness)]
 

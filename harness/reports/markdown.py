@@ -10,7 +10,8 @@ from harness.reports.notices import Section, sections
 from harness.spec.versions import natural_key
 
 # Whatever starts markup, a link, a mention, an emoji or a formula on GitHub, and a list at a line's start.
-_SPECIAL = re.compile(r"[\\`*_\[\]<>|&~$#@]|:(?=\S)|(?<=www)\.|^[-+=]|(?<=\d)[.)](?= \S)")
+_SPECIAL = re.compile(r"[\\`*_\[\]<>|&~$#@]|:(?=\S)|(?<=www)\.|^[-+=]")
+_NUMBERED = re.compile(r"^(\d+)(?=[.)]( |$))")
 _SQUARES: dict[Tone, str] = {
     "crash": "🟥",
     "stopped": "🟪",
@@ -23,18 +24,17 @@ _MOST_NOTICES = 100
 
 
 def escape(text: str, limit: int = 2000) -> str:
-    return _SPECIAL.sub(r"\\\g<0>", wording.one_line(text, limit))
+    return _NUMBERED.sub(r"\1\\", _SPECIAL.sub(r"\\\g<0>", wording.one_line(text, limit)))
 
 
 def readme(table: Table, *, everything: bool) -> str:
-    links = (
-        "[index.html](index.html) has the evidence for each cell, and [results.json](results.json) the data"
-    )
+    links = "[index.html](index.html) has the evidence for each cell"
+    links += ", and [results.csv](results.csv) lists them." if everything else "."
     opening = [
         "<!-- Made by crashmatrix from results.json. Edits are lost with the next run. -->",
         "# Crash matrix",
         *(["![Status](badge.svg)"] if everything else []),
-        f"{escape(wording.extent(table))}\n{links}{' ([as CSV](results.csv))' if everything else ''}.",
+        f"{escape(wording.extent(table))}\n{links}",
         *(["![Each case against the releases of its package](heatmap.svg)"] if everything else []),
     ]
     return "\n\n".join([*opening, *_parts(table)]) + "\n"
@@ -117,8 +117,8 @@ def _legend(table: Table) -> str:
     rows = [[_marked(mark), MEANINGS[mark.word]] for mark in table.tally if not mark.signs]
     rows += [[escape(sign), meaning] for sign, meaning in SIGNS.items() if sign in table.signs]
     rows.append(["4/10", "how many attempts had the outcome, where not all did"])
-    rows.append(["5 envs", "neighbouring environments with the same results; other releases were not run"])
-    return "## Legend\n\n" + _grid(["mark", "meaning"], rows)
+    rows.append(["5 envs", "neighbouring environments with the same outcomes"])
+    return f"## Legend\n\n{_grid(['mark', 'meaning'], rows)}\n\n{wording.CAVEAT}"
 
 
 def _environments(table: Table) -> str:

@@ -45,8 +45,8 @@ def page(table: Table, *, everything: bool) -> bytes:
         script_hash=Markup(base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()),
     )
     # The evidence is complete only now that the markup has linked to it.
-    ending = b'\n<script type="application/json" id="evidence">%b</script>\n<script>%b</script>\n</body>\n</html>\n'
-    return body.encode() + ending % (evidence.json(), script.encode())
+    data = b'\n<script type="application/json" id="evidence">%b</script>\n' % evidence.json()
+    return b"".join((body.encode(), data, f"<script>{script}</script>\n</body>\n</html>\n".encode()))
 
 
 class _Grid:

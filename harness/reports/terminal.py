@@ -1,15 +1,19 @@
 """The table in a terminal. Everything is printed as `Text`, so that nothing is taken for markup."""
 
-from collections.abc import Iterator, Sequence
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from typing import NamedTuple, get_args
 
 from rich.console import Console
 from rich.text import Text
 
 from harness.reports import wording
-from harness.reports.layout import Block, Group, Table
-from harness.reports.marks import SIGNS, Mark, Tone
+from harness.reports.layout import Block, Fold, Group, Row, Table
+from harness.reports.marks import SIGNS, SKIPPED, Mark, Tone
 from harness.reports.notices import sections
 from harness.reports.wording import one_line
+from harness.spec.model import Role
 from harness.spec.outcomes import Outcome
 from harness.verdicts.results import Cell, Results
 
@@ -30,9 +34,15 @@ def print_table(results: Results, console: Console) -> None:
     """Prints the table, then the surprises, the doubts and the reasons for no evidence."""
     table = Table(results)
     lines = [*_tables(table, console), *_notices(table, console), *_totals(table, console)]
-    for line in lines:
-        line.rstrip()
-    console.print(Text("\n").join(lines), soft_wrap=True)
+    console.print(Text("\n").join(map(_finished, lines)), soft_wrap=True)
+
+
+def _finished(line: Text) -> Text:
+    line.rstrip()
+    # GitHub Actions obeys these in whatever a step prints, and a case's message may hold them.
+    if line.plain.lstrip().startswith("::") or "##[" in line.plain:
+        return Text(re.sub(r"^(\s*:)(?=:)|(##)(?=\[)", r"\1\2 ", line.plain))
+    return line
 
 
 def _tables(table: Table, console: Console) -> Iterator[Text]:
@@ -45,7 +55,7 @@ def _tables(table: Table, console: Console) -> Iterator[Text]:
         for block in group.blocks:
             if not _is_idle(block):
                 yield from _title(block, console)
-                yield from _grid(group, block, console.width)
+                yield from _grid(group, block, console)
                 yield Text()
     if idle:
         names = wording.listed([block.case.name for block in idle], 40)
@@ -69,26 +79,88 @@ def _marked(mark: Mark) -> Text:
     return Text(text, _STYLES[mark.tone] + (" reverse" if "!" in mark.signs else ""))
 
 
-def _grid(group: Group, block: Block, width: int) -> Iterator[Text]:
+def _grid(group: Group, block: Block, console: Console) -> Iterator[Text]:
     """Variants against releases, continued below where the terminal is too narrow."""
-    folds = group.folds([row.marks for row in block.rows], room=4)
-    depth = max(len(fold.heading) for fold in folds)
-    names = [Text(f"  {one_line(group.subject or '')}", "dim"), *[Text()] * (depth - 1)]
-    for row in block.rows:
-        role = "" if row.variant.role == "trigger" else f" ({row.variant.role})"
-        names.append(Text.assemble("  ", one_line(row.variant.name), (role, "dim")))
-    parts: list[list[list[Text]]] = [[]]
-    for fold in folds:
-        heading = [Text(one_line(line), "dim" if line == fold.note else "bold") for line in fold.heading]
-        column = [*heading, *[Text()] * (depth - len(heading))]
-        column += [_marked(row.marks[fold.first]) for row in block.rows]
-        if parts[-1] and sum(_width(each) + _GAP for each in (names, *parts[-1])) + _width(column) > width:
-            parts.append([])
-        parts[-1].append(column)
-    for index, part in enumerate(parts):
+    rows: list[Row | str] = []
+    for role in get_args(Role):
+        found = [row for row in block.rows if row.variant.role == role]
+        rows += [f"{role}s:", *found] if found and role != "trigger" else found
+    names = [
+        Text(f"  {row}", "dim")
+        if isinstance(row, str)
+        else Text(("  " if row.variant.role == "trigger" else "    ") + one_line(row.variant.name))
+        for row in rows
+    ]
+    subject = Text(f"  {one_line(group.subject or '')}", "dim")
+    room = console.width - _width([subject, *names])
+    folds = group.folds([row.marks for row in block.rows], room=5)
+    columns = {
+        fold: _Column(
+            _heading(fold),
+            [Text() if isinstance(row, str) else _marked(row.marks[fold.first]) for row in rows],
+        )
+        for fold in folds
+    }
+    # Columns without evidence give way first: a line below the table says the same.
+    aside = defaultdict(list)
+    if sum(column.width for column in columns.values()) > room:
+        for fold in folds:
+            marks = {row.marks[fold.first] for row in block.rows} - {SKIPPED}
+            if len(marks) == 1 and (mark := marks.pop()).tone == "none":
+                aside[mark].append(fold)
+                del columns[fold]
+    for index, part in enumerate(_parts(columns.values(), room)):
         if index:
             yield Text()
-        yield from (line for line in _aligned([names, *part]) if line.plain.strip())
+        depth = max(len(column.heading) for column in part)
+        part = [_Column([subject], names), *part]
+        yield from _aligned([[*top, *[Text()] * (depth - len(top)), *rest] for top, rest in part])
+    for mark, gaps in aside.items():
+        where = wording.listed([_inline(fold) for fold in gaps], 12)
+        yield from _wrapped(Text.assemble(_marked(mark), ": ", one_line(where)), console, indent=2, hanging=2)
+
+
+class _Column(NamedTuple):
+    heading: list[Text]
+    body: list[Text]
+
+    @property
+    def width(self) -> int:
+        return _width(self.heading + self.body) + _GAP
+
+
+def _parts(columns: Iterable[_Column], room: int) -> Iterator[list[_Column]]:
+    part: list[_Column] = []
+    used = 0
+    for column in columns:
+        width = column.width
+        if part and used + width > room:
+            yield part
+            part, used = [], 0
+        part.append(column)
+        used += width
+    if part:
+        yield part
+
+
+def _heading(fold: Fold) -> list[Text]:
+    releases = [*_narrow(fold.label), *([f"to {one_line(fold.until)}"] if fold.until else [])]
+    return [*(Text(line, "bold") for line in releases), *(Text(line, "dim") for line in _narrow(fold.note))]
+
+
+def _inline(fold: Fold) -> str:
+    return fold.label + (f" to {fold.until}" if fold.until else "") + (f" ({fold.note})" if fold.note else "")
+
+
+def _narrow(name: str) -> list[str]:
+    """A name on as many lines as it takes not to widen its column much."""
+    lines: list[str] = []
+    for piece in re.split(r"(?<=-)", one_line(name)):
+        if lines and len(lines[-1] + piece) <= 12:
+            lines[-1] += piece
+        elif piece:
+            lines.append(piece)
+    return lines
 
 
 def _releases(table: Table, group: Group, console: Console) -> Iterator[Text]:
@@ -156,7 +228,10 @@ def _totals(table: Table, console: Console) -> Iterator[Text]:
         legend.append("- skipped: the environment lacks what the variant needs")
     for line in legend:
         yield from _wrapped(Text(line, "dim"), console, hanging=2)
-    yield from _wrapped(Text(f"Cells: {wording.tally(table)}."), console, hanging=2)
+    totals = wording.tally(table)
+    # Joined while wrapping, so that no number is parted from its word.
+    for text in _wrapped(Text(f"Cells: {re.sub(r'(?<=[0-9]) ', '_', totals)}."), console, hanging=2):
+        yield Text(text.plain.replace("_", " "))
 
 
 def _width(column: Sequence[Text]) -> int:

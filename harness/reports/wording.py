@@ -14,6 +14,11 @@ from harness.verdicts.summaries import Boundary, CaseSummary, Span, Workaround
 _INVISIBLE = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
 _OUTCOMES = tuple(Outcome)
 
+CAVEAT = (
+    "Only some releases were run: a range says nothing of those in between, "
+    "and environments differ in their other packages too."
+)
+
 
 def one_line(text: str, limit: int = 600) -> str:
     """Text that cannot move a cursor, start a line or flood a report."""
@@ -71,14 +76,14 @@ def extent(table: Table) -> str:
 
 
 def tally(table: Table) -> str:
-    return ", ".join(f"{count:,} {mark}" for mark, count in table.tally.items()) or "no cells"
+    return ", ".join(f"{count:,} {mark}" for mark, count in table.tally.items()) or "none"
 
 
 def headline(summary: CaseSummary) -> str:
     """The case in a few words: "segfault in torch 1.8.0"."""
     if summary.failing:
         where = affected(summary) or listed(summary.failing, 3)
-        return f"{listed(summary.outcomes)} in {where}"
+        return f"{listed(summary.outcomes)} in {where}{', not in every environment' if summary.mixed else ''}"
     if summary.other_failures:
         return f"no trigger failed, but {listed(summary.other_failures, 3)} did"
     return "has not failed in any environment" + ("" if summary.measured else ": no evidence yet")
@@ -116,20 +121,23 @@ def sentences(summary: CaseSummary) -> list[str]:
 
 
 def _span(subject: str | None, span: Span) -> str:
-    before = _boundary(span.last_good) if span.last_good else "none seen"
-    after = _boundary(span.first_fixed) if span.first_fixed else "none seen"
-    # With another deciding package changed as well, the release has not been shown to be the fix.
-    ending = "first without it" if span.first_fixed and span.first_fixed.also_differ else "first fixed"
-    return (
-        f"Affected, of the releases measured: {subject} {listed(span.versions, 12)}; "
-        f"last good: {before}; {ending}: {after}."
-    )
+    said = [f"Affected, of the releases measured: {subject} {listed(span.versions, 12)}."]
+    if span.last_good:
+        said.append(f"Last good: {_boundary(span.last_good)}.")
+    if span.first_fixed is None:
+        said.append("No later release was shown to be free of it.")
+    elif span.first_fixed.also_differ:
+        # With another deciding package changed as well, this release has not been shown to be the fix.
+        said.append(f"First without it: {_boundary(span.first_fixed)}.")
+    else:
+        said.append(f"First fixed: {_boundary(span.first_fixed)}.")
+    return " ".join(said)
 
 
 def _boundary(boundary: Boundary) -> str:
     remarks = [
         boundary.raises and f"ends in {listed(boundary.raises)}",
-        boundary.also_differ and f"with another {listed(boundary.also_differ)} too",
+        boundary.also_differ and f"{listed(boundary.also_differ)} changed too",
         boundary.not_run and f"{listed(boundary.not_run)} not run",
     ]
     said = "; ".join(remark for remark in remarks if remark)

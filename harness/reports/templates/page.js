@@ -56,7 +56,7 @@ function attempt({ title, texts }) {
 }
 
 function night([date, word, tone, counts]) {
-  return make("li", { className: `chip ${tone}`, title: counts }, word, make("small", {}, date), make("small", {}, counts));
+  return make("li", { className: `chip ${tone}` }, counts || word, make("small", {}, date));
 }
 
 function siblings(place) {
@@ -82,7 +82,7 @@ function evidence(name, place) {
   return [
     title,
     make("p", { className: "verdict" },
-      make("span", { className: `chip ${verdict.tone}` }, verdict.word + verdict.signs),
+      make("span", { className: `chip ${verdict.tone}` }, verdict.word + verdict.signs), " ",
       verdict.counts && make("b", {}, `${verdict.counts} `),
       make("span", { className: "soft" }, `(${verdict.meaning})`)),
     facts([...verdict.remarks, ...about.filter(([, text]) => text)]),
@@ -91,7 +91,7 @@ function evidence(name, place) {
     part("Stack", "frames" in cell, make("pre", {}, pool[cell.frames])),
     part("Attempts", attempts.length, attempts.map(attempt)),
     part("Earlier runs, oldest first", history.length, make("ol", { className: "nights" }, history.map(night))),
-    part("The same result in", alike.length, make("ul", { className: "siblings" }, alike)),
+    part("The same outcome in", alike.length, make("ul", { className: "siblings" }, alike)),
     part("Measured", measured.length, facts(measured)),
     part(`Packages (${packages.length})`, packages.length,
       make("ul", { className: "packages" }, packages.map((pair) => make("li", {}, pair.join(" ")))),

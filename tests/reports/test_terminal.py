@@ -1,0 +1,102 @@
+import io
+import re
+
+import pytest
+from msgspec.structs import replace
+from rich.console import Console
+
+from harness.reports.terminal import print_table
+from harness.spec.outcomes import Outcome
+from harness.verdicts.results import Results
+from tests.reports.samples import ATTEMPTS, case, cell, hostile, large, ordinary, results, series
+
+
+def printed(found, **options):
+    file = io.StringIO()
+    print_table(found, Console(file=file, **{"width": 80, "force_terminal": False} | options))
+    return file.getvalue()
+
+
+def lines(found):
+    return [" ".join(line.split()) for line in printed(found).splitlines()]
+
+
+def test_the_table_then_each_reason_once():
+    found = lines(ordinary())
+    assert found[:3] == [
+        "crash: segfault and hang in lib 1.1 to 1.2",
+        "lib 1.0 1.1 1.2 1.3 1.4 lib-1.5",
+        "main pass segfault hang pass unavailable missing",
+    ]
+    assert "quiet: has not failed in any environment" in found
+    assert "main pass pass pass? error! unavailable missing" in found
+    for reason in ("expected pass, got error", "3 attempts are too few", "unavailable: it is unavailable"):
+        assert found.count(reason) == 1
+
+
+def test_one_variant_is_a_list_of_releases():
+    cells = series("pass", "error", "broken")
+    cells.append(cell("segfault", "1.3", counts={Outcome.SEGFAULT: 4, Outcome.PASS: 6}))
+    assert lines(results(cells))[1:6] == [
+        "lib outcome k/n",
+        "1.0 pass 3/3",
+        "1.1 error 3/3 ValueError: empty",
+        "1.2 broken",
+        "1.3 segfault 4/10 release_buffer; also 6 pass",
+    ]
+
+
+def test_a_list_names_every_axis():
+    cells = [cell("pass", environment=f"e{n}", others={"helper": f"{n}.0"}) for n in (2, 1)]
+    found = lines(results(cells, [case(packages=("lib", "helper"))]))
+    assert found[1:4] == ["lib helper outcome k/n", "1.0 1.0 pass 3/3", "1.0 2.0 pass 3/3"]
+
+
+def test_untraced_and_unwatched_attempts_are_marked():
+    attempt = replace(ATTEMPTS["pass"], traced=False, unseen="child processes: ptrace is refused")
+    found = lines(results([cell("pass", attempts=(attempt,))]))
+    assert {"1.0 pass*~ 3/3", "child processes: ptrace is refused", "~ some attempts ran untraced"} <= set(
+        found
+    )
+
+
+@pytest.mark.parametrize("width", [50, 80, 200])
+def test_a_wide_table_is_continued_and_loses_nothing(width):
+    found = results(series(*["pass", "segfault"] * 9) + series(*["hang"] * 18, variant="b"))
+    text = printed(found, width=width)
+    assert max(map(len, text.splitlines())) <= width
+    grid = text[text.index("\n  lib") : text.index("Cells:")]
+    assert [grid.count(word) for word in ("pass", "segfault", "hang")] == [9, 9, 18]
+    assert re.findall(r"1\.(\d+)", grid) == [str(minor) for minor in range(18)]
+
+
+def test_columns_without_evidence_give_way_first():
+    cells = series(*["pass", "segfault"] * 3, "unavailable") + series(
+        *["pass"] * 6, "unavailable", variant="b"
+    )
+    text = printed(results(cells), width=60)
+    assert text.count("  main ") == 1
+    assert "  unavailable: 1.6\n" in text
+
+
+def test_colour_only_on_a_terminal_and_never_under_no_color(monkeypatch):
+    monkeypatch.delenv("NO_COLOR", raising=False)
+    colour = re.compile(r"\x1b\[[\d;]*3\dm")
+    assert "\x1b" not in printed(ordinary())
+    assert colour.search(printed(ordinary(), force_terminal=True, color_system="standard"))
+    monkeypatch.setenv("NO_COLOR", "1")
+    assert not colour.search(printed(ordinary(), force_terminal=True, color_system="standard"))
+
+
+@pytest.mark.parametrize(
+    "text", ["[red]x[/oops] :smile:", "\x1b[2J\x9b\r\u202e", "::error::x", "a ##[error]x"]
+)
+def test_text_stays_text(text):
+    output = printed(hostile(text))
+    assert not re.search(r"[\x1b\x9b\r\u202e]|^\s*::|##\[", output, re.MULTILINE)
+    assert ("[red]x[/oops] :smile:" in output) == text.startswith("[red]")
+
+
+def test_results_without_evidence_say_why():
+    assert lines(Results(cells=())) == ["Cells: none."]
+    assert "skipped: it is skipped" in lines(results(series("skipped")))
