@@ -30,6 +30,7 @@ class Launch:
                 linux.adopt_orphans()
                 linux.block_signals(True)
                 if os.fork():
+                    gate.close()
                     _keep(channel)
                 else:
                     _become(request, gate, stdout, stderr)
@@ -78,7 +79,7 @@ def _ptrace_is_fatal() -> bool:
 
 
 def _keep(channel: Channel) -> None:
-    linux.close_all_but(channel.incoming, channel.outgoing)
+    os.dup2(os.open(os.devnull, os.O_WRONLY), 1)  # nothing that pystack prints may reach the harness
     signal.signal(signal.SIGCHLD, signal.SIG_IGN)  # the kernel reaps; the tracer is told all the same
     while True:
         pid = channel.receive()["pid"]

@@ -31,6 +31,7 @@ _SYS_PRCTL = 157
 _SYS_SIGNALFD4 = 289
 _PR_SET_DUMPABLE = 4
 _PR_SET_CHILD_SUBREAPER = 36
+_FIOCLEX = 0x5451
 _RegisterFile = ctypes.c_uint64 * 27
 _SignalInfo = ctypes.c_uint64 * 16
 
@@ -96,7 +97,8 @@ def adopt_orphans() -> None:
     libc.syscall(_SYS_PRCTL, _PR_SET_CHILD_SUBREAPER, 1, 0, 0)
 
 
-def close_all_but(*kept: int) -> None:
+def hide_descriptors() -> None:
+    """Keeps all but the standard streams from attempts. They stay open: this code is read through one."""
     for descriptor in map(int, os.listdir("/proc/self/fd")):
-        if descriptor not in kept:
-            libc.close(descriptor)
+        if descriptor > 2:
+            libc.ioctl(descriptor, _FIOCLEX)

@@ -39,7 +39,7 @@ def serve() -> None:
 def _serve(harness: Channel) -> None:
     # PID 1 gets no signal whose action is the default, so a case cannot interrupt the supervisor.
     linux.reset_signals()
-    linux.close_all_but(0, 1, 2)
+    linux.hide_descriptors()
     linux.set_inspectable(False)
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
     os.umask(0o022)
