@@ -1,12 +1,19 @@
-"""How long work tells the user about itself. This base class is silent; the command line has one that talks."""
+"""How long work tells the user about itself. This base class is silent; the command line's talks."""
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from harness.verdicts.results import Cell
 
 
 class Progress:
     def say(self, text: str) -> None:
         """One line that stays on the screen."""
+
+    def finished(self, cell: "Cell") -> None:
+        """A cell has its outcome."""
 
     @contextmanager
     def task(self, label: str, total: int | None = None, unit: str = "") -> Iterator[Callable[[int], None]]:

@@ -3,30 +3,17 @@
 import base64
 import io
 import tarfile
-import zipfile
 from collections.abc import Callable, Collection, Mapping, Sequence
-from functools import cache
-from pathlib import Path
 
 import msgspec
 
-from harness import supervisor
+from harness.engines.bootstrap import BOOTSTRAP
 from harness.engines.engine import VARIABLES, Engine, Root
 from harness.environments.base import supervisor_python
 from harness.environments.faults import publishable
 from harness.spec.model import Limits
 from harness.verdicts.observations import Attempt
 
-# The supervisor's code comes down the pipe, so that images do not depend on the version of crashmatrix.
-_BOOTSTRAP = """\
-import ctypes, os, sys
-left, code = int(os.read(0, 12) or 0), ctypes.CDLL(None).memfd_create(b"supervisor", 1)
-while left:
-    left -= os.write(code, os.read(0, left) or sys.exit(1))
-sys.path.insert(0, f"/proc/self/fd/{code}")
-from supervisor.main import serve
-serve()
-"""
 _START_PATIENCE = 300
 
 
@@ -39,15 +26,6 @@ class _Event(msgspec.Struct):
     attempt: Attempt | None = None
     collected: bytes | None = None
     message: str = ""
-
-
-@cache
-def _supervisor_code() -> bytes:
-    code = io.BytesIO()
-    with zipfile.ZipFile(code, "w") as archive:
-        for source in sorted(Path(supervisor.__file__).parent.glob("*.py")):
-            archive.writestr(f"supervisor/{source.name}", source.read_bytes())
-    return b"%12d%b" % (len(code.getvalue()), code.getvalue())
 
 
 def pack_files(files: Mapping[str, bytes], executables: Collection[str] = (), built: bytes = b"") -> bytes:
@@ -70,9 +48,9 @@ def pack_files(files: Mapping[str, bytes], executables: Collection[str] = (), bu
 
 
 class Session:
-    def __init__(self, engine: Engine, root: Root, limits: Limits) -> None:
-        self._limits = limits
-        self._channel = engine.start(root, limits, [*supervisor_python(), "-I", "-c", _BOOTSTRAP])
+    def __init__(self, engine: Engine, root: Root, limits: Limits, code: bytes) -> None:
+        self._limits, self._code = limits, code
+        self._channel = engine.start(root, limits, [*supervisor_python(), "-c", BOOTSTRAP])
         self._unread = bytearray()
         self._ready = False
         self.files = b""
@@ -98,7 +76,7 @@ class Session:
         request |= {"trace": trace, "limits": self._limits, "collect": collect}
         try:
             if not self._ready:
-                self._channel.send(_supervisor_code())
+                self._channel.send(self._code)
                 self._ready = self._next_event(_START_PATIENCE).event == "ready"
             if files is not self.files:
                 self._channel.send(files)

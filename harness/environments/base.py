@@ -212,6 +212,5 @@ def supervisor_home(supply: Supply, holds: ExitStack) -> Path:
     return supply.store.get(supervisor_entry(), make, holds)
 
 
-def supervisor_python() -> list[str]:
-    libraries = f"{SUPERVISOR_HOME}/lib"
-    return [f"{libraries}/ld-linux-x86-64.so.2", "--library-path", libraries, f"{SUPERVISOR_HOME}/bin/python"]
+def supervisor_python(home: str | Path = SUPERVISOR_HOME) -> list[str]:
+    return [f"{home}/lib/ld-linux-x86-64.so.2", "--library-path", f"{home}/lib", f"{home}/bin/python", "-IB"]

@@ -80,7 +80,7 @@ class Lab:
         )
         self.images: Images | None = getattr(self.engine, "images", None)
         self.cores = Cores(conditions.jobs or len(os.sched_getaffinity(0)))
-        self.sessions = Sessions(self.engine)
+        self.sessions = Sessions(self.engine, self.supply)
         self.disk = Disk(self.supply.store, self.images, conditions.max_disk)
         self._machine = _describe_machine(self.engine.name, self.engine.version)
         self._workbenches: dict[str, Workbench] = {}

@@ -3,10 +3,13 @@
 import threading
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from functools import cache
 from typing import TypeVar
 
+from harness.engines.bootstrap import supervisor_code
 from harness.engines.engine import Engine, Root
 from harness.engines.session import Session, SessionLost
+from harness.environments.supply import Supply
 from harness.errors import Broken
 from harness.spec.model import Limits
 
@@ -18,8 +21,9 @@ class Stopped(BaseException):
 
 
 class Sessions:
-    def __init__(self, engine: Engine) -> None:
+    def __init__(self, engine: Engine, supply: Supply) -> None:
         self._engine = engine
+        self._code = cache(lambda: supervisor_code(supply))
         self._guard = threading.Condition()
         self._open: dict[Session, tuple[Root, Limits]] = {}
         self._free: list[Session] = []
@@ -68,7 +72,7 @@ class Sessions:
                     return session
             self._starting += 1
         try:
-            session = Session(self._engine, root, limits)
+            session = Session(self._engine, root, limits, self._code())
             with self._guard:
                 self._open[session] = (root, limits)
             return session

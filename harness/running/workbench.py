@@ -53,10 +53,17 @@ def stored_lock(environment: Environment, locks: Path | None, root: Path) -> Loc
     return lock
 
 
+def has_current_lock(environment: Environment, locks: Path, root: Path) -> bool:
+    try:
+        return stored_lock(environment, locks, root) is not None
+    except BadInput:
+        return False
+
+
 class Workbench:
     """Everything is done on first use and once, whichever threads ask. So is a failure."""
 
-    def __init__(self, lab: "Lab", environment: Environment) -> None:
+    def __init__(self, lab: "Lab", environment: Environment, anew: bool = False) -> None:
         self._lab = lab
         self._supply = lab.supply
         self.environment = with_local_hashes(environment, lab.supply.root)
@@ -66,7 +73,7 @@ class Workbench:
         self._root: Root | None = None
         self._case_guards: dict[str, threading.Lock] = {}
         self._files: dict[str, bytes | Broken] = {}
-        self.known_lock = stored_lock(environment, lab.locks, lab.supply.root)
+        self.known_lock = None if anew else stored_lock(environment, lab.locks, lab.supply.root)
 
     def lock(self) -> Lock:
         with self._guard:
@@ -157,9 +164,9 @@ class Workbench:
                 self._lab.disk.tenancy(environment.name, size, is_guess=True),
                 self._lab.cores.turn(counted=False),
                 ExitStack() as holds,
+                self._supply.progress.task(f"locking {environment.name}"),
             ):
-                with self._supply.progress.task(f"locking {environment.name}"):
-                    return lock_environment(self._supply, environment, self._isolated, holds)
+                return lock_environment(self._supply, environment, self._isolated, holds)
 
         if self._lab.locks is None and not environment.floating:
             question = (

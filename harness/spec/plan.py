@@ -36,7 +36,7 @@ def select(
     project: Project, *, extended: bool = False, cases: Sequence[str] = (), environments: Sequence[str] = ()
 ) -> Plan:
     """Names may be globs. An environment that they match is chosen even if it is extended."""
-    chosen_environments = _environments(project, environments, extended)
+    chosen_environments = choose_environments(project, environments, extended)
     chosen_cases = _cases(project, cases)
     case_digests = {
         (case.name, variant.name): case.digest(variant) for case in chosen_cases for variant in case.variants
@@ -68,7 +68,7 @@ def _check_shard(index: int, count: int) -> None:
         )
 
 
-def _environments(project: Project, patterns: Sequence[str], extended: bool) -> tuple[Environment, ...]:
+def choose_environments(project: Project, patterns: Sequence[str], extended: bool) -> tuple[Environment, ...]:
     if patterns:
         names = dict.fromkeys(one.name for one in project.environments)
         wanted = {name for pattern in patterns for name in _matching(pattern, names, "environment")}

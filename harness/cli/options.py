@@ -1,0 +1,83 @@
+"""Options that several commands share."""
+
+from enum import StrEnum
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+if TYPE_CHECKING:
+    from harness.running.lab import Conditions
+
+
+class EngineName(StrEnum):
+    DOCKER = "docker"
+    SANDBOX = "sandbox"
+
+
+Engine = Annotated[
+    EngineName | None,
+    typer.Option("--engine", help="What isolates the cases. Default: whichever suits and works here."),
+]
+Attempts = Annotated[
+    int | None,
+    typer.Option(
+        "--attempts",
+        min=1,
+        max=100_000,
+        metavar="N",
+        help="Exactly N attempts a cell. Default: as many as it takes.",
+    ),
+]
+Timeout = Annotated[
+    str | None,
+    typer.Option("--timeout", metavar="SECONDS", help="The time after which an attempt is a hang."),
+]
+SetEnv = Annotated[
+    list[str] | None,
+    typer.Option("--set-env", metavar="KEY=VALUE", help="A variable for every attempt. Repeatable."),
+]
+Jobs = Annotated[
+    int | None,
+    typer.Option("--jobs", "-j", min=1, max=1024, metavar="N", help="Attempts at once. Default: one a core."),
+]
+MaxDisk = Annotated[
+    str | None,
+    typer.Option("--max-disk", metavar="SIZE", help="Keep the cache and images within SIZE, such as 12GB."),
+]
+Json = Annotated[bool, typer.Option("--json", help="Print one JSON document, and nothing else, on stdout.")]
+
+ProjectFolder = Annotated[
+    Path, typer.Option("--project", metavar="DIR", help="The folder with matrix.yaml and cases/.")
+]
+Everything = Annotated[bool, typer.Option("--all", help="Add the environments marked as extended.")]
+CaseNames = Annotated[
+    list[str] | None,
+    typer.Option("--case", metavar="NAME", help="Only this case, or CASE/VARIANT. Repeatable; globs work."),
+]
+EnvironmentNames = Annotated[
+    list[str] | None,
+    typer.Option("--env", metavar="NAME", help="Only this environment. Repeatable; globs work."),
+]
+
+
+def conditions_from(
+    engine: EngineName | None = None,
+    attempts: int | None = None,
+    timeout: str | None = None,
+    set_env: list[str] | None = None,
+    jobs: int | None = None,
+    max_disk: str | None = None,
+) -> "Conditions":
+    from harness.running.lab import Conditions
+    from harness.spec.requirements import parse_variable
+    from harness.spec.values import parse_seconds, parse_size
+
+    return Conditions(
+        engine=engine.value if engine else None,
+        attempts=attempts,
+        timeout=None if timeout is None else parse_seconds(timeout),
+        variables=dict(map(parse_variable, set_env or ())),
+        jobs=jobs,
+        max_disk=None if max_disk is None else parse_size(max_disk),
+    )
