@@ -2,7 +2,7 @@
 
 from harness.reports.layout import Table
 from harness.reports.wording import counted
-from harness.spec.outcomes import Outcome
+from harness.verdicts.status import lacking_evidence
 
 _LABEL = "crash matrix"
 
@@ -12,12 +12,7 @@ def status(table: Table) -> tuple[str, str]:
     cells = table.cells.values()
     if surprises := sum(bool(cell.surprise) for cell in cells):
         return counted(surprises, "surprise"), "#c1272d"
-    gaps = len(table.missing) + sum(
-        cell.outcome is Outcome.BROKEN
-        or (cell.outcome is Outcome.UNAVAILABLE and not table.environments[cell.environment].optional)
-        for cell in cells
-    )
-    if gaps:
+    if gaps := len(table.missing) + len(lacking_evidence(table.results)):
         return f"{counted(gaps, 'cell')} without evidence", "#9a6700"
     if not any(cell.outcome.is_evidence for cell in cells):
         return "no evidence", "#59616c"

@@ -1,8 +1,8 @@
 """What the page shows when a cell is opened, as data that its script turns into text nodes."""
 
 from collections import defaultdict
-from collections.abc import Sequence
 from functools import lru_cache
+from operator import itemgetter
 from urllib.parse import quote
 
 import msgspec
@@ -12,8 +12,10 @@ from harness.reports.layout import Table
 from harness.reports.marks import MEANINGS, MISSING, Mark, tone_of
 from harness.spec.outcomes import Outcome
 from harness.verdicts.observations import Attempt, Frame, Stack
+from harness.verdicts.outcomes import deciding_stack, outcome_of
 from harness.verdicts.results import Cell, CellKey, PastNight, Provenance
 
+_RANK = {outcome: rank for rank, outcome in enumerate(Outcome)}
 _MOST_SAMPLES = 6  # attempts of one cell whose stacks and logs are in the page; results.json has them all
 
 
@@ -71,42 +73,39 @@ class Evidence:
         shared = {
             "packages": sorted(cell.packages.items()),
             "repairs": environment.notes if environment else (),
-            "frames": "" if any(map(_stacks, cell.attempts)) else _frames(cell.frames),
-            "attempts": self._attempts(cell.attempts),
+            "frames": "" if any(map(deciding_stack, cell.attempts)) else _frames(cell.frames),
+            "attempts": self._attempts(cell),
             "history": [_night(night) for night in cell.history],
             "facts": _facts(cell.provenance) if cell.provenance else (),
         }
         return described | {name: self._shared(value) for name, value in shared.items() if value}
 
-    def _attempts(self, attempts: Sequence[Attempt]) -> list[dict[str, object]]:
-        """Attempts that ended alike are shown once, failures first."""
+    def _attempts(self, cell: Cell) -> list[dict[str, object]]:
+        """Attempts that ended alike are shown once: the gravest first, led by the one that gave the frames."""
         alike = defaultdict(list)
-        for attempt in attempts:
-            top = attempt.deaths[0].stack.frames[:8] if attempt.deaths else ()
-            alike[_ending(attempt), top].append(attempt)
-
-        def urgency(found: list[Attempt]) -> tuple[bool, ...]:
-            first = found[0]
-            return (
-                bool(first.spoiled),
-                not first.deaths,
-                not first.oom,
-                not first.hang,
-                not first.exit_status,
+        for attempt in cell.attempts:
+            outcome, stack = outcome_of(attempt), deciding_stack(attempt)
+            frames = stack.frames if stack else ()
+            # Two samples of one hang may differ, so only a crash's stack tells attempts apart.
+            place = () if outcome is Outcome.HANG else frames[:8]
+            alike[_RANK[outcome], _ending(attempt), place].append((frames != cell.frames, attempt))
+        samples: list[dict[str, object]] = []
+        for (_, ending, _), found in sorted(
+            alike.items(), key=lambda item: (item[0][0], all(f for f, _ in item[1]))
+        ):
+            _, shown = min(found, key=itemgetter(0))
+            times = dict.fromkeys(f"{pick(each.seconds for _, each in found):.1f}" for pick in (min, max))
+            texts = [*_stacks(shown), ("stderr", shown.stderr), ("stdout", shown.stdout)]
+            samples.append(
+                {
+                    "title": f"{len(found)} of {len(cell.attempts)}: {ending} ({' to '.join(times)} s)",
+                    "texts": [
+                        (title, self._shared(text))
+                        for title, text in texts
+                        if text and len(samples) < _MOST_SAMPLES
+                    ],
+                }
             )
-
-        samples = []
-        for index, found in enumerate(sorted(alike.values(), key=urgency)):
-            first = found[0]
-            times = dict.fromkeys(f"{pick(each.seconds for each in found):.1f}" for pick in (min, max))
-            texts = [*_stacks(first), ("stderr", first.stderr), ("stdout", first.stdout)]
-            sample: dict[str, object] = {
-                "title": f"{len(found)} of {len(attempts)}: {_ending(first)} ({' to '.join(times)} s)",
-                "texts": [
-                    (title, self._shared(text)) for title, text in texts if text and index < _MOST_SAMPLES
-                ],
-            }
-            samples.append(sample)
         return samples
 
 
@@ -174,6 +173,8 @@ def _stacks(attempt: Attempt) -> list[tuple[str, str]]:
         for death in attempt.deaths
     ]
     found += [("At the time limit", stack) for stack in (attempt.hang.stacks if attempt.hang else ())]
+    deciding = deciding_stack(attempt)
+    found.sort(key=lambda item: item[1] is not deciding)
     return [
         (f"{what}, {_thread(stack)}", _stack(stack)) for what, stack in found if stack.frames or stack.python
     ]

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from harness.reports import wording
 from harness.reports.layout import Block, Group, Table
 from harness.reports.marks import MEANINGS, SIGNS, Mark, Tone
-from harness.reports.notices import Section, sections
+from harness.reports.notices import Section, endings, sections
 from harness.spec.versions import natural_key
 
 # Whatever starts markup, a link, a mention, an emoji or a formula on GitHub, and a list at a line's start.
@@ -100,6 +100,7 @@ def _case(group: Group, block: Block) -> str:
             for row in block.rows
         )
         paragraphs.append(_grid(heading, rows))
+        paragraphs.append("\n".join(f"- {escape(line)}" for line in endings(block)))
     paragraphs += [
         f"{name}: {escape(text)}" for name, text in (("Cause", case.cause), ("Notes", case.notes)) if text
     ]

@@ -4,10 +4,12 @@ from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from harness.reports.layout import Table
-from harness.reports.wording import counted, listed
+from harness.reports.layout import Block, Table
+from harness.reports.wording import counted, listed, one_line
 from harness.spec.outcomes import Outcome
 from harness.verdicts.results import CellKey
+
+_MOST_ENDINGS = 5
 
 
 @dataclass(frozen=True)
@@ -59,6 +61,23 @@ def sections(table: Table) -> list[Section]:
         _section("none", "No evidence", no_evidence + missing),
     ]
     return [section for section in found if section.notices]
+
+
+def endings(block: Block) -> list[str]:
+    """How a case failed, a line for each signature and then each exception, so that two crashes look like two."""
+    crashes, errors = defaultdict(list), defaultdict(list)
+    for cell in (cell for row in block.rows for cell in row.cells if cell):
+        if cell.outcome.is_bad:
+            crashes[cell.signature or f"{cell.outcome} with no telling stack"].append(cell.environment)
+        elif cell.exception:
+            errors[f"error: {cell.exception.type}"].append(cell.environment)
+    lines = [
+        f"{one_line(text, 160)} ({listed(list(dict.fromkeys(environments)), 3)})"
+        for text, environments in (*crashes.items(), *errors.items())
+    ]
+    if len(lines) > _MOST_ENDINGS:
+        return [*lines[: _MOST_ENDINGS - 1], f"and {len(lines) - _MOST_ENDINGS + 1:,} more"]
+    return lines
 
 
 def _section(name: str, title: str, remarks: Iterable[tuple[CellKey, str]]) -> Section:

@@ -14,7 +14,7 @@ from harness.reports import wording
 from harness.reports.evidence import Evidence
 from harness.reports.layout import Block, Fold, Group, Row, Table
 from harness.reports.marks import MEANINGS, MISSING, SIGNS, Mark
-from harness.reports.notices import sections
+from harness.reports.notices import endings, sections
 
 _ROOM = 16  # columns that fit a desktop screen; a group with more starts folded
 _FEW_ROWS = 12  # up to here, every case starts open
@@ -37,6 +37,7 @@ def page(table: Table, *, everything: bool) -> bytes:
         starts_open=sum(len(case.variants) for case in table.cases) <= _FEW_ROWS,
         everything=everything,
         link=evidence.link,
+        endings=endings,
         wording=wording,
         join_command=shlex.join,
         meanings=MEANINGS,

@@ -11,7 +11,7 @@ from rich.text import Text
 from harness.reports import wording
 from harness.reports.layout import Block, Fold, Group, Row, Table
 from harness.reports.marks import SIGNS, SKIPPED, Mark, Tone
-from harness.reports.notices import sections
+from harness.reports.notices import endings, sections
 from harness.reports.wording import one_line
 from harness.spec.model import Role
 from harness.spec.outcomes import Outcome
@@ -56,6 +56,8 @@ def _tables(table: Table, console: Console) -> Iterator[Text]:
             if not _is_idle(block):
                 yield from _title(block, console)
                 yield from _grid(group, block, console)
+                for line in endings(block):
+                    yield from _wrapped(Text(one_line(line), "dim"), console, indent=2, hanging=2)
                 yield Text()
     if idle:
         names = wording.listed([block.case.name for block in idle], 40)

@@ -94,11 +94,14 @@ def _by_release(cells: Iterable[Cell], package: str) -> dict[str, list[Cell]]:
     return {version: releases[version] for version in sorted(releases, key=lambda v: (parse_version(v), v))}
 
 
-def _is_clear(cell: Cell) -> bool:
+def is_clear(cell: Cell) -> bool:
     """Whether the cell speaks against the crash. An unexpected error may have come before it."""
     if cell.inconclusive or (cell.attempts and all(attempt.unseen for attempt in cell.attempts)):
         return False
     return cell.outcome is Outcome.PASS or (cell.outcome is Outcome.ERROR and not cell.surprise)
+
+
+_is_clear = is_clear  # harness.catalogue.build imports this name
 
 
 def _failures(cells: Iterable[Cell]) -> list[Cell]:
@@ -107,7 +110,7 @@ def _failures(cells: Iterable[Cell]) -> list[Cell]:
 
 def _is_mixed(cells: Sequence[Cell], failing: set[str]) -> bool:
     variants = {cell.variant for cell in _failures(cells)}
-    return any(c.variant in variants and c.environment not in failing and _is_clear(c) for c in cells)
+    return any(c.variant in variants and c.environment not in failing and is_clear(c) for c in cells)
 
 
 def _spans(releases: dict[str, list[Cell]], deciding: Sequence[str]) -> tuple[Span, ...]:
@@ -142,7 +145,7 @@ def _boundary(
     """Only the triggers that failed can show that the failure is gone, and none of them may leave doubt."""
     variants = {cell.variant for cell in failures}
     tried = {cell.variant for cell in cells} & variants
-    clear = [cell for cell in cells if cell.variant in variants and _is_clear(cell)]
+    clear = [cell for cell in cells if cell.variant in variants and is_clear(cell)]
     if not clear or {cell.variant for cell in clear} != tried:
         return None
 
@@ -170,7 +173,7 @@ def _workarounds(cells: Iterable[Cell]) -> tuple[Workaround, ...]:
     workarounds = (
         Workaround(
             variant=variant,
-            passed=_environments(c for c in found if c.outcome is Outcome.PASS and _is_clear(c)),
+            passed=_environments(c for c in found if c.outcome is Outcome.PASS and is_clear(c)),
             failed=_environments(c for c in found if c.outcome.is_bad or c.outcome is Outcome.ERROR),
         )
         for variant, found in sorted(by_variant.items())

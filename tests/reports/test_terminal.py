@@ -8,7 +8,7 @@ from rich.console import Console
 from harness.reports.terminal import print_table
 from harness.spec.outcomes import Outcome
 from harness.verdicts.results import Results
-from tests.reports.samples import ATTEMPTS, case, cell, hostile, large, ordinary, results, series
+from tests.reports.samples import ATTEMPTS, case, cell, hostile, ordinary, results, series
 
 
 def printed(found, **options):
@@ -28,6 +28,7 @@ def test_the_table_then_each_reason_once():
         "lib 1.0 1.1 1.2 1.3 1.4 lib-1.5",
         "main pass segfault hang pass unavailable missing",
     ]
+    assert {"release_buffer (lib-1.1 and lib-1.2)", "error: ValueError (lib-1.3)"} <= set(found)
     assert "quiet: has not failed in any environment" in found
     assert "main pass pass pass? error! unavailable missing" in found
     for reason in ("expected pass, got error", "3 attempts are too few", "unavailable: it is unavailable"):
@@ -65,7 +66,7 @@ def test_a_wide_table_is_continued_and_loses_nothing(width):
     found = results(series(*["pass", "segfault"] * 9) + series(*["hang"] * 18, variant="b"))
     text = printed(found, width=width)
     assert max(map(len, text.splitlines())) <= width
-    grid = text[text.index("\n  lib") : text.index("Cells:")]
+    grid = text[text.index("\n  lib") : text.index("release_buffer")]
     assert [grid.count(word) for word in ("pass", "segfault", "hang")] == [9, 9, 18]
     assert re.findall(r"1\.(\d+)", grid) == [str(minor) for minor in range(18)]
 
