@@ -81,7 +81,7 @@ class Evidence:
         return described | {name: self._shared(value) for name, value in shared.items() if value}
 
     def _attempts(self, cell: Cell) -> list[dict[str, object]]:
-        """Attempts that ended alike are shown once: the gravest first, led by the one that gave the frames."""
+        """Attempts that ended alike are shown once, gravest first, led by that of the cell's frames."""
         alike = defaultdict(list)
         for attempt in cell.attempts:
             outcome, stack = outcome_of(attempt), deciding_stack(attempt)

@@ -64,7 +64,7 @@ def sections(table: Table) -> list[Section]:
 
 
 def endings(block: Block) -> list[str]:
-    """How a case failed, a line for each signature and then each exception, so that two crashes look like two."""
+    """A line for each signature and then each exception, so that two crashes look like two."""
     crashes, errors = defaultdict(list), defaultdict(list)
     for cell in (cell for row in block.rows for cell in row.cells if cell):
         if cell.outcome.is_bad:
