@@ -19,11 +19,14 @@ class Activity:
         self._intervals: deque[tuple[float, dict[int, float]]] = deque()
         self._last_stirred = 0.0
 
-    def record(self, threads: list[Thread], now: float) -> None:
-        """Takes a sample, `now` seconds into the attempt."""
+    def record(self, threads: list[Thread], now: float, served: tuple[float, float] = (0, 0)) -> None:
+        """Takes a sample, `now` seconds into the attempt.
+
+        `served` is how long the supervisor ran and waited for a core while the tree depended on it.
+        """
         interval = now - self._sampled
         wanted: dict[int, float] = {}
-        got = 0.0
+        got = served[0]
         for thread in threads:
             before = self._threads.get(thread.tid)
             ran = max(0, thread.ran - (before.ran if before else 0))
@@ -35,6 +38,8 @@ class Activity:
                 self._last_stirred = now
             wanted[thread.tid] = min(interval, ran + waited)
             got += ran
+        if wanted:
+            wanted[max(wanted, key=wanted.__getitem__)] += min(interval, sum(served))
         # An attempt is owed one core. Threads that merely queue behind each other are not starved.
         self.starved += max(0, min(interval, sum(wanted.values())) - got)
         self._intervals.append((self._sampled, wanted))

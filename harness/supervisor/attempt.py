@@ -38,6 +38,8 @@ class Attempt:
         self._activity = Activity()
         self._next_sample = _SAMPLE_SECONDS
         self._idle = False
+        self._own_thread = procfs.Thread(1, 1)
+        self._wakings = 0  # by the tree, since the last sample
         self._outputs = {output.descriptor: output for output in (self._stdout, self._stderr)}
         self._poll = select.poll()
         for descriptor in (harness.incoming, child_events, *self._outputs):
@@ -101,6 +103,7 @@ class Attempt:
     def _step(self) -> None:
         nap = min(self._next_sample - self._elapsed(), self._limits.seconds_to_fill)
         for descriptor, _ in self._poll.poll(0 if self._tracer.behind else 1000 * max(nap, _SHORTEST_NAP)):
+            self._wakings += 1
             if descriptor == self._child_events:
                 os.read(descriptor, 1024)
             elif descriptor == self._harness.incoming:
@@ -116,7 +119,11 @@ class Attempt:
     def _sample(self) -> None:
         now, work = self._elapsed(), time.process_time()
         threads = procfs.threads(self._ours)
-        self._activity.record(threads, now)
+        before, own = self._own_thread, procfs.Thread(1, 1)
+        # A tree that keeps writing or forking sleeps whenever the supervisor lags, but is not at rest.
+        served = (own.ran - before.ran, own.waited - before.waited) if self._wakings else (0, 0)
+        self._own_thread, self._wakings = own, 0
+        self._activity.record(threads, now, served)
         self._limits.check_tree(threads)
         if self._idle != self._activity.idle:
             self._idle = not self._idle

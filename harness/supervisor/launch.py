@@ -91,6 +91,7 @@ def _keep(channel: Channel) -> None:
 def _become(request: Message, gate: Channel, stdout: int, stderr: int) -> None:
     linux.set_inspectable(True)
     gate.send(pid=os.getpid())
+    gate.receive()
     command = request["command"]
     try:
         os.setsid()
@@ -103,7 +104,6 @@ def _become(request: Message, gate: Channel, stdout: int, stderr: int) -> None:
         resource.setrlimit(resource.RLIMIT_NOFILE, (open_files, open_files))
         stack_ceiling = resource.getrlimit(resource.RLIMIT_STACK)[1]
         resource.setrlimit(resource.RLIMIT_STACK, (request["limits"]["stack"], stack_ceiling))
-        gate.receive()
         linux.block_signals(False)
         os.execvpe(command[0], command, request["variables"])
     except Exception as error:

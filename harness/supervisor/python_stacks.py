@@ -1,5 +1,6 @@
 """Reads Python stacks out of a stopped process, with pystack."""
 
+import os
 import threading
 from collections import deque
 
@@ -13,6 +14,8 @@ _READER_STACK = 256 * 1024 * 1024
 def python_stacks(pid: int) -> dict[int, list[Message]]:
     """For each thread, the fields of `verdicts.observations.PythonFrame`, innermost first."""
     stacks: dict[int, list[Message]] = {}
+    # Older Docker profiles forbid process_vm_readv. With this, pystack reads /proc/PID/mem instead.
+    os.environ["_PYSTACK_NO_PROCESS_VM_READV"] = "1"
     threading.stack_size(_READER_STACK)
     reader = threading.Thread(target=lambda: stacks.update(_read(pid)))
     reader.start()

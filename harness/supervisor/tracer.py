@@ -114,7 +114,7 @@ class Tracer:
         began = time.monotonic()
         # Left running, the other threads could end the process cleanly while the stack is being taken.
         registers = freeze(pid)
-        if not fatal.registers or not _is_fatal(procfs.read(f"/proc/{fatal.tid}/status"), fatal.number):
+        if not _is_fatal(procfs.read(f"/proc/{fatal.tid}/status"), fatal.number):
             return
         self._before_crash()
         if death := self._record(pid, fatal.tid, fatal.number):

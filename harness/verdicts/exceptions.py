@@ -37,34 +37,29 @@ def raised(stderr: str) -> Raised | None:
 
 def _python_exception(lines: list[str]) -> Raised | None:
     found: Raised | None = None
-    aside = in_traceback = in_group = chained = False
+    in_traceback = in_group = after_cut = False
+    aside = False  # whether the current traceback is one that did not end the program
     previous = ""
     for index, line in enumerate(lines):
         if in_group:
             line = line.removeprefix("  | ")
         if line.endswith((_HEADER, _GROUP_HEADER)) and not line.startswith("    "):
-            if line.startswith("Original ") and found:
-                continue
-            in_traceback, in_group = True, line.endswith(_GROUP_HEADER)
-            aside = aside if chained else bool(_ASIDE.match(previous))
-            chained = False
+            in_traceback, in_group, after_cut = True, line.endswith(_GROUP_HEADER), False
+            if not previous.startswith(_CHAIN):
+                # A message can quote the traceback of another process, as those of worker pools do.
+                quoted = found and (line.startswith("Original ") or previous.endswith(":"))
+                aside = bool(quoted or _ASIDE.match(previous))
         elif _CUT.fullmatch(line):
-            # The header may be lost. If so, the next whole frame shows that a traceback is under way.
-            in_traceback = False
+            in_traceback, after_cut = False, True
         elif frame := _FRAME.fullmatch(line):
-            # A SyntaxError in the script itself has no header, and its one frame names no function.
-            if not in_traceback and (
-                not frame[1] or any(map(_CUT.fullmatch, lines[max(0, index - 6) : index]))
-            ):
-                in_traceback, aside = True, False
-        elif line.startswith(_CHAIN):
-            chained = True
-        elif in_traceback and line and not line.startswith(" "):
-            if exception := _EXCEPTION.fullmatch(line):
-                if not aside:
-                    rest = [] if in_group else _continuation(lines, index + 1)
-                    found = _tidy(exception["type"], "\n".join([exception["message"] or "", *rest]))
-                in_traceback = in_group = False
+            # The header may have been cut. A SyntaxError in the script has none, and names no function.
+            if not in_traceback and (after_cut or not frame[1]):
+                in_traceback, after_cut, aside = True, False, False
+        elif in_traceback and (exception := _EXCEPTION.fullmatch(line)):
+            if not aside:
+                rest = [] if in_group else _continuation(lines, index + 1)
+                found = _tidy(exception["type"], "\n".join([exception["message"] or "", *rest]))
+            in_traceback = in_group = False
         previous = line or previous
     return found
 

@@ -9,6 +9,7 @@ _OPERATOR = re.compile(r"operator ?(\(\)|<=>|<<=?|>>=?|->\*?|[<>]=?)")
 _BRACKETED = re.compile(r"<[^<>]*>|\([^()]*\)|\[[^\[\]]*\]|\{[^{}]*\}")
 _RUST_IMPL = re.compile(r"^<(?:&|mut |dyn )*([\w:]+)")
 _CLONE = re.compile(r"\.(isra|cold|part|constprop|lto_priv|localalias|llvm|_omp_fn|omp_outlined|\d).*")
+_GLIBC_ALIAS = re.compile(r"^__(GI_+)?")
 _CYTHON_PREFIX = re.compile(r"^__pyx_(?:fuse_[\d_]+(?:__pyx_)?)?(?:pw|pf|f|gb)_(?=\d)")
 # Inline namespaces, and those that hold one copy of a kernel for each kind of processor.
 _BUILD_NAMESPACES = {"", "__cxx11", "__1", "_V2", "DEFAULT", "AVX", "AVX2", "AVX512"}
@@ -19,11 +20,10 @@ _PROCESSOR = re.compile(
 _SYSTEM_MODULE = re.compile(
     r"lib(c|m|dl|rt|pthread|gcc_s|stdc\+\+|c\+\+(abi)?|unwind|[gi]?omp\d?|ffi)|ld(-linux.*)?|\[vdso\]"
 )
-_SYSTEM_FUNCTION = re.compile(r"(std|core|alloc|__gnu_cxx)::.*|main|_start|ffi_call\w*")
+_SYSTEM_FUNCTION = re.compile(r"(std|core|alloc|gnu_cxx)::.*|main|_start|ffi_call\w*")
 # The parts of the interpreter that any call or any object passes through.
 _INTERPRETER_ROUTINE = re.compile(
-    r"""(?i:.*(vectorcall|fastcall).*) | \w*_[cC]all(_\w+|[A-Z]\w*)? | (call|fast)_function\w* | do_call_core
-    | _ctypes_callproc | _call_function_pointer | _?Py_(X?(DEC|INC)REF|Dealloc|TYPE)
+    r""".*[cC]all(?!back).* | fast_function\w* | _?Py_(X?(DEC|INC)REF|Dealloc|TYPE)
     | _?Py(Object|Mem)_(Debug)?(Raw)?(Malloc|Calloc|Realloc|Free) | pymalloc_\w+""",
     re.VERBOSE,
 )
@@ -38,9 +38,9 @@ _GIVING_UP = re.compile(
     r"|(Fail(ed|ure)?|Fatal|Abort|Panic|Assert|Throw|Die)(?![a-z])|~\w*Log"
 )
 _PLUMBING = re.compile(
-    r"""_*(GI_+)?(libc_)?(
+    r"""_*(
         raise | gsignal | abort | t?g?kill | pthread_kill\w* | restore_rt
-        | assert(_perror)?_fail\w* | message\w* | fatal | malloc_printerr | malloc_assert
+        | assert(_perror)?_fail\w* | libc_(message\w*|fatal) | malloc_printerr | malloc_assert
         | fortify_fail\w* | (stack_)?chk_fail\w*
         | cxa_(re)?throw\w* | cxa_call_\w+ | cxa_pure_virtual | gxx_personality\w* | Unwind_\w+
         | clang_call_terminate | cxxabiv1::.* | gnu_cxx::__verbose_terminate_handler
@@ -67,12 +67,13 @@ def plain_function(name: str | None) -> str | None:
     while replaced:
         name, replaced = _BRACKETED.subn("", name)
     name = re.split(r"[<(\[{]", name)[0]  # a very long name is cut short
-    name = re.sub(r" (const|volatile|&+)(?!\w)", "", name).replace("operator ", "operator_")
+    name = re.sub(r" (const|volatile|&+)(?!\w)", "", name).strip().replace("operator ", "operator_")
     name = _CLONE.sub("", (name.split() or [""])[-1])
     parts = [part for part in name.split("::") if part not in _BUILD_NAMESPACES and "$_" not in part]
     while len(parts) > 1 and parts[-1] in ("operator", "_FUN"):
         parts.pop()
-    return _PROCESSOR.sub("", _without_cython_numbers("::".join(parts))) or None
+    name = _without_cython_numbers("::".join(parts))
+    return _PROCESSOR.sub("", _GLIBC_ALIAS.sub("", name)) or None
 
 
 def _without_cython_numbers(name: str) -> str:
