@@ -14,9 +14,11 @@ from urllib.parse import urljoin
 
 import msgspec
 from packaging.requirements import Requirement
+from packaging.specifiers import InvalidSpecifier, SpecifierSet
 from packaging.utils import InvalidWheelFilename, canonicalize_name, parse_wheel_filename
 
 from harness.environments import python_packages
+from harness.environments.downloads import NotFound
 from harness.environments.faults import failure
 from harness.environments.index import IndexFile, best_wheel, wheel_rank
 from harness.environments.locks import Lock, PythonPackage
@@ -30,6 +32,7 @@ from harness.spec.versions import exact_version, parse_version
 # setuptools of this day can both follow PEP 517 and build what was written for far older ones.
 _EARLIEST_BUILD_TOOLS = datetime(2021, 6, 1, tzinfo=UTC)
 _MOST_REPAIRS = 40
+_PASSED_OVER = re.compile(r"compatible version of ([\w.-]+) \((.*)\)\n(?!DEBUG Selecting: \1==)")
 
 
 class Resolver:
@@ -42,6 +45,7 @@ class Resolver:
         self._dependencies: dict[tuple[str, str], list[str]] = {}
         self._source_only: set[str] = set()
         self._built: dict[tuple[str, str], PythonPackage] = {}
+        self._notes: dict[tuple[str, str], str] = {}
         self.notes: list[str] = []
 
     def resolve(self, requirements: Sequence[str], wheels: Sequence[DirectWheel] = ()) -> list[PythonPackage]:
@@ -55,7 +59,7 @@ class Resolver:
             return direct
         for _ in range(_MOST_REPAIRS):
             answer = self._run_uv(wanted, present)
-            if self._repair(answer):
+            if self._repair(answer.stderr):
                 continue
             if answer.returncode:
                 raise self._explain(answer.stderr)
@@ -63,6 +67,8 @@ class Resolver:
             unbuilt = [e for e in chosen if e["name"] in self._source_only and _key(e) not in self._built]
             if not unbuilt:
                 found = [self._built.get(_key(entry)) or self._choose_file(entry) for entry in chosen]
+                repaired = (key for key in map(_key, chosen) if key in self._notes)
+                self.notes = [f"{' '.join(key)} {self._notes[key]}" for key in repaired]
                 return sorted([*direct, *found], key=lambda package: package.name)
             for entry in unbuilt:
                 self._build(*_key(entry))
@@ -92,29 +98,56 @@ class Resolver:
                 pinned = [r.name for r in map(Requirement, wanted) if exact_version(r)]
                 options.append(f"--exclude-newer={self._date.astimezone(UTC):%Y-%m-%dT%H:%M:%SZ}")
                 options += [f"--exclude-newer-package={name}=false" for name in pinned]
-            # uv steps past a release that it cannot read, and says so only in its log.
-            variables = tool_variables() | {"UV_DEFAULT_INDEX": index_url(), "RUST_LOG": "uv_resolver=warn"}
+            # uv steps past a release that it cannot read or that has no wheel, and says so only in its log.
+            variables = tool_variables() | {"UV_DEFAULT_INDEX": index_url(), "RUST_LOG": "uv_resolver=debug"}
             command = uv_command("pip", "compile", "-", "--verbose", *options)
             return subprocess.run(
                 command, input="\n".join(wanted), capture_output=True, text=True, cwd=folder, env=variables
             )
 
-    def _repair(self, answer: subprocess.CompletedProcess[str]) -> bool:
-        unreadable = re.search(r"`?([\w.-]+)==([\w.+!]+)`? has invalid metadata", answer.stderr)
-        if unreadable and (key := (unreadable[1], unreadable[2])) not in self._dependencies:
-            if wheel := best_wheel(self._release(*key), self._python, self._lock.glibc):
-                self._dependencies[key] = self._read_dependencies(self._from_index(*key, wheel))
-                self.notes.append(
-                    f"{key[0]} {key[1]} spells a dependency as pip once allowed; it was read so."
-                )
-                return True
-        lacking = set(re.findall(r"Wheels are required for `([\w.-]+)`", answer.stderr)) - self._source_only
+    def _repair(self, log: str) -> bool:
+        unreadable = re.search(r"`?([\w.-]+)==([\w.+!]+)`? has invalid metadata", log)
+        key = (unreadable[1], unreadable[2]) if unreadable else None
+        if key and key not in self._dependencies and (wheel := self._wheel_of(*key)):
+            self._dependencies[key] = self._read_dependencies(wheel)
+            self._notes[key] = "spells a dependency as pip once allowed; it was read so."
+            return True
+        lacking = {
+            name
+            for name, ranges in dict(reversed(_PASSED_OVER.findall(log))).items()
+            if name not in self._source_only and self._newest_is_source_only(name, ranges)
+        }
         self._source_only |= lacking
         return bool(lacking)
 
+    def _newest_is_source_only(self, name: str, ranges: str) -> bool:
+        spans = [",".join(re.findall(r"(?:[<>=]=|[<>])[\w.!]+", span)) for span in ranges.split("|")]
+        try:
+            allowed, files = [SpecifierSet(span) for span in spans], self._supply.index.files(name)
+        except (InvalidSpecifier, NotFound):
+            return False
+        if self._date and not ranges.startswith("=="):
+            files = [file for file in files if file.upload_time and file.upload_time <= self._date]
+        versions = {version for file in files if (version := file.version) and not version.is_prerelease}
+        newest = max((version for span in allowed for version in span.filter(versions)), default=None)
+        return self._is_source_only([file for file in files if newest and file.version == newest])
+
+    def _is_source_only(self, files: list[IndexFile]) -> bool:
+        # With wheels for other Pythons it is compiled code, and ours would not be the build that users had.
+        has_wheels = any("linux" in f.filename for f in files) or best_wheel(
+            files, self._python, self._lock.glibc
+        )
+        return not has_wheels and any(not file.filename.endswith(".whl") for file in files)
+
+    def _wheel_of(self, name: str, version: str) -> PythonPackage | None:
+        wheel = best_wheel(self._release(name, version), self._python, self._lock.glibc)
+        return wheel and self._from_index(name, version, wheel)
+
     def _explain(self, log: str) -> Exception:
         said = " ".join(
-            line for line in log[log.find("error:") :].splitlines() if not line.startswith("WARN")
+            line
+            for line in log[log.rfind("\nerror:") + 1 :].splitlines()
+            if not line.startswith(("WARN", "DEBUG"))
         )
         said = (
             said.removeprefix("error: ").replace("No solution found when resolving dependencies", "").strip()
@@ -189,10 +222,13 @@ class Resolver:
 
     def _build(self, name: str, version: str) -> None:
         files = self._release(name, version)
-        source = next((file for file in files if not file.filename.endswith(".whl")), None)
-        # A release with wheels for other Pythons is compiled code, and ours would not be the build that users had.
-        if source is None or any("linux" in file.filename for file in files):
-            raise Unavailable(f"{name} {version} has no wheel for Python {self._python}.")
+        if not self._is_source_only(files):
+            if not (wheel := self._wheel_of(name, version)):
+                raise Unavailable(f"{name} {version} has no wheel for Python {self._python}.")
+            self._built[name, version] = wheel
+            self._dependencies[name, version] = self._read_dependencies(wheel)
+            return
+        source = next(file for file in files if not file.filename.endswith(".whl"))
         package = self._from_index(name, version, source)
         with self._supply.store.scratch() as folder:
             needed = _build_requirements(python_packages.fetch(self._supply, package, folder))
@@ -204,7 +240,7 @@ class Resolver:
         tools = Resolver(self._supply, bare, date, self._isolated).resolve(needed)
         self._built[name, version] = msgspec.structs.replace(package, built_with=tuple(tools))
         self._dependencies[name, version] = self._read_dependencies(self._built[name, version])
-        self.notes.append(f"{name} {version} has no wheel; it is built from source inside the engine.")
+        self._notes[name, version] = "has no wheel; it is built from source inside the engine."
 
 
 def _key(entry: dict[str, Any]) -> tuple[str, str]:

@@ -16,7 +16,7 @@ from harness.spec.outcomes import Outcome
 from harness.spec.plan import Plan
 from harness.spec.versions import unmet
 from harness.verdicts.expectations import expectation_for
-from harness.verdicts.rates import shortfall
+from harness.verdicts.rates import Need, shortfall
 from harness.verdicts.rating import needs
 from harness.verdicts.results import CaseInfo, Cell, CellKey
 
@@ -90,10 +90,13 @@ class MatrixRun:
             if not short:
                 break
             tried |= {job.key: needed[job.key][:2] for job in short}
-            with self._progress.task("confirming passes", len(short), "cells") as advance:
-                self._for_each(
-                    short, lambda job: self._lab.confirm(self.cells[job.key], *job, needed[job.key]), advance
-                )  # noqa: B023
+            self._confirm(short, needed)
+
+    def _confirm(self, jobs: Sequence[_Job], needed: Mapping[CellKey, Need]) -> None:
+        with self._progress.task("confirming passes", len(jobs), "cells") as advance:
+            self._for_each(
+                jobs, lambda job: self._lab.confirm(self.cells[job.key], *job, needed[job.key]), advance
+            )
 
     def _for_each(
         self, jobs: Sequence[_Job], work: Callable[[_Job], Cell], advance: Callable[[int], None]

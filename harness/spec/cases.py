@@ -34,7 +34,12 @@ class _CaseReader:
         self.build = self.command(found, "build")
         self.run = self.command(found, "run")
         self.expect = _expectations(found)
-        conditions = [pair for key in ("packages", "needs") for pair in found.values.get(key, {}).items()]
+        # A deciding package that some variants need by name is not forced on the others.
+        variants = found.values.get("variants", {}).values()
+        partial = {name for variant in variants for name in variant.values.get("needs", {})}
+        deciding = enumerate(found.values.get("packages", {}).items())
+        conditions = [pair for index, pair in deciding if index == 0 or pair[0] not in partial]
+        conditions += found.values.get("needs", {}).items()
         self.needs = found.nodes.get("needs", found.node).blame(all_of, conditions)
 
     def case(self, name: str) -> Case:

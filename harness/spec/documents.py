@@ -189,7 +189,7 @@ CASE = Section(
         "cause": (_PROSE, "Why it crashes."),
         "fix": (_ADDRESS, "The address of the fix."),
         "notes": (_PROSE, "Anything else that a reader of the table should know."),
-        "packages": (_CONDITIONS, "Whose versions decide the crash, subject first. They are needs too."),
+        "packages": (_CONDITIONS, "Whose versions decide the crash, subject first."),
         "build": (_WORDS, "A command run once for each environment. What it leaves in {build} is kept."),
         **_SETTINGS,
         "variants": (
