@@ -18,6 +18,9 @@ COMMANDS = {
     "check": "check:check",
     "lock": "run:lock",
     "report": "report:report",
+    "shell": "machine:shell",
+    "doctor": "machine:doctor",
+    "clean": "machine:clean",
     "schema": "schema:schema",
 }
 

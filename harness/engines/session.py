@@ -1,6 +1,5 @@
 """The host's end of the conversation with a supervisor. One container serves many attempts, one at a time."""
 
-import base64
 import io
 import tarfile
 from collections.abc import Callable, Collection, Mapping, Sequence
@@ -44,7 +43,7 @@ def pack_files(files: Mapping[str, bytes], executables: Collection[str] = (), bu
                     if member.islnk():
                         member.linkname = f"build/{member.linkname}"
                     archive.addfile(member, data)
-    return b'{"op": "files", "archive": "%b"}\n' % base64.b64encode(packed.getvalue())
+    return packed.getvalue()
 
 
 class Session:
@@ -79,7 +78,7 @@ class Session:
                 self._channel.send(self._code)
                 self._ready = self._next_event(_START_PATIENCE).event == "ready"
             if files is not self.files:
-                self._channel.send(files)
+                self._channel.send(msgspec.json.encode({"op": "files", "archive": files}) + b"\n")
                 self.files = files
             self._channel.send(msgspec.json.encode(request) + b"\n")
             # The supervisor stretches the time limit on a busy machine; this only catches one that froze.

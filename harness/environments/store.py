@@ -41,7 +41,7 @@ class Store:
                 if not entry.is_dir():
                     with self._partial(name) as partial:
                         make(partial)
-                        _open_to_all(partial)
+                        open_to_all(partial)
                         partial.rename(entry)
         return entry
 
@@ -146,7 +146,7 @@ def disk_share(folder: Path) -> int:
     return int(total)
 
 
-def _open_to_all(folder: Path) -> None:
+def open_to_all(folder: Path) -> None:
     """Containers run as another user, whatever the umask was."""
     folder.chmod(0o755)
     for child in walk(folder):

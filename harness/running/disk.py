@@ -39,6 +39,19 @@ def inventory(store: Store, images: "Images | None") -> list[Stored]:
     return sorted(found, key=lambda stored: stored.last_used)
 
 
+def evict(store: Store, images: "Images | None", excess: Callable[[list[Stored]], int]) -> int:
+    """Removes the least recently used until there is no excess, or all that is left is held. Gives the rest."""
+    while True:
+        stored = inventory(store, images)
+        lacking, freed = excess(stored), 0
+        for item in stored:
+            if freed < lacking and item.remove():
+                freed += item.size or 1
+        # Entries share files, so what was really freed is counted again.
+        if not freed:
+            return lacking
+
+
 class Disk:
     """With no budget, the free space is the budget, so a run evicts before it would fill the disk."""
 
@@ -90,13 +103,4 @@ class Disk:
     def _make_room(self, needed: int) -> int:
         if self._budget is None and not self._lacking(needed, ()):
             return 0
-        while True:
-            stored = inventory(self._store, self._images)
-            lacking = self._lacking(needed, stored)
-            freed = 0
-            for item in stored:
-                if freed < lacking and item.remove():
-                    freed += item.size or 1
-            # Entries share files, so what was really freed is counted again.
-            if not freed:
-                return lacking
+        return evict(self._store, self._images, lambda stored: self._lacking(needed, stored))

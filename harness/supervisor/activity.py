@@ -30,6 +30,8 @@ class Activity:
         for thread in threads:
             before = self._threads.get(thread.tid)
             ran = max(0, thread.ran - (before.ran if before else 0))
+            # Children too short-lived for any sample show only here.
+            ran += max(0, thread.children_ran - before.children_ran) if before else 0
             waited = max(0, thread.waited - (before.waited if before else 0))
             # The kernel books a wait only once it is over.
             if before and before.state == thread.state == "R" and not ran:

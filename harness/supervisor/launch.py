@@ -79,7 +79,8 @@ def _ptrace_is_fatal() -> bool:
 
 
 def _keep(channel: Channel) -> None:
-    os.dup2(os.open(os.devnull, os.O_WRONLY), 1)  # nothing that pystack prints may reach the harness
+    for stream in (1, 2):  # nothing that pystack prints may reach the harness
+        os.dup2(os.open(os.devnull, os.O_WRONLY), stream)
     signal.signal(signal.SIGCHLD, signal.SIG_IGN)  # the kernel reaps; the tracer is told all the same
     while True:
         pid = channel.receive()["pid"]

@@ -10,6 +10,7 @@ from .procfs import Thread
 
 _MIB = 1024 * 1024
 _NEARLY = 0.98  # a program that meets a full disk often frees its files before the next look
+_SECONDS_BEFORE_EXEC = 0.02
 _FASTEST_FILL = 4096 * _MIB  # bytes a second
 
 
@@ -38,13 +39,7 @@ class Limits:
         if len(threads) > self.processes:
             self._spoil_by_processes()
         limit = self._limits["memory"]
-        # Until it executes, the child of a vfork shows the memory of its suspended parent.
-        suspended = {thread.pid for thread in threads if thread.state in "Dt"}
-        folders = {
-            thread.pid: thread.folder
-            for thread in threads
-            if thread.alive and not (thread.forked_without_exec and thread.parent in suspended)
-        }.values()
+        folders = {t.pid: t.folder for t in threads if t.alive and not _may_be_vforked(t)}.values()
         if sum(map(_resident, folders)) <= limit:
             return
         # Shares of pages shift while they are being added up, so one excess is not enough.
@@ -80,6 +75,14 @@ class Limits:
 
 def _size(size: int) -> str:
     return f"{size / _MIB:.0f} MiB"
+
+
+def _may_be_vforked(thread: Thread) -> bool:
+    """Until it executes, the child of a vfork shows all its parent's memory as its own.
+
+    It never sleeps and hardly runs, and a true fork that has hardly run has little memory of its own.
+    """
+    return thread.forked_without_exec and thread.state != "S" and thread.ran < _SECONDS_BEFORE_EXEC
 
 
 def _resident(folder: str) -> int:

@@ -51,6 +51,7 @@ class Thread:
         ran, waited, *_ = read(f"{self.folder}/schedstat").split() or (b"0", b"0")
         # A kernel without scheduler statistics still counts ticks, of 10 ms each.
         self.ran = int(ran) / 1e9 or (int(fields[11]) + int(fields[12])) / 100
+        self.children_ran = (int(fields[13]) + int(fields[14])) / 100 if tid == pid else 0
         self.waited = int(waited) / 1e9  # for a core, while runnable
 
 

@@ -60,7 +60,7 @@ def plain_function(name: str | None) -> str | None:
     """Without types, template arguments, lambdas, clone suffixes, or the numbers that generators add."""
     if not name:
         return None
-    name = _OPERATOR.sub("operator", name)
+    name = _OPERATOR.sub(lambda match: "operator" if match[1] == "()" else "operator_", name)
     if owner := _RUST_IMPL.match(name):
         name = f"{owner[1]}::{name.rpartition('>::')[2]}"
     replaced = 1

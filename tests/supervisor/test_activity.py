@@ -11,7 +11,7 @@ def after_two_seconds(threads, state, running, waiting):
     activity = Activity()
     for tick in range(1, 41):
         now = tick / 20
-        sample = {"state": state, "ran": now * running, "waited": now * waiting}
+        sample = {"state": state, "children_ran": 0, "ran": now * running, "waited": now * waiting}
         activity.record([SimpleNamespace(tid=tid, **sample) for tid in range(threads)], now)
     return activity
 

@@ -6,7 +6,7 @@ from harness.spec.model import MIB, Limits
 from harness.verdicts.outcomes import outcome_of
 
 SMALL = Limits(memory=100 * MIB, processes=24, scratch=16 * MIB, shared_memory=16 * MIB, output=200)
-PRELUDE = "import mmap, os, sys, tempfile, threading, time\nMIB = 1 << 20\n"
+PRELUDE = "import ctypes, mmap, os, subprocess, sys, tempfile, threading, time\nMIB = 1 << 20\n"
 MAPPED_PAST_THE_END = """
 file = tempfile.TemporaryFile(dir="/dev/shm")
 file.truncate(64 * MIB)
@@ -33,6 +33,11 @@ def test_endless_allocation_is_stopped(attempt):
 
 def test_shared_and_untouched_pages_are_not_counted_twice(attempt):
     source = "kept = b'x' * 60 * MIB; spare = mmap.mmap(-1, 900 * MIB); os.fork(); os.fork(); time.sleep(0.2)"
+    assert outcome_of(attempt(PRELUDE + source, limits=SMALL)) == "pass"
+
+
+def test_a_child_about_to_execute_does_not_double_its_parent(attempt):
+    source = "kept = b'x' * 70 * MIB\nfor _ in range(400): subprocess.run('true')"
     assert outcome_of(attempt(PRELUDE + source, limits=SMALL)) == "pass"
 
 
@@ -78,7 +83,7 @@ def test_memory_that_no_process_shows_meets_the_backstop_of_docker(attempt, engi
     if engine != "docker":
         pytest.skip("the sandbox has no cgroup")
     source = (
-        "if not os.fork():\n file = os.memfd_create('x')\n while True: os.write(file, b'x' * MIB)\nos.wait()"
+        "if not os.fork():\n file = ctypes.CDLL(None).memfd_create(b'x', 0)\n while True: os.write(file, b'x' * MIB)\nos.wait()"
     )
     seen = attempt(PRELUDE + source, limits=SMALL)
     assert outcome_of(seen) == "oom"

@@ -55,7 +55,7 @@ PACKAGE = "/env/lib/python3.8/site-packages/package/module.py"
         ("std::vector<int> ns::Box<std::pair<int, void (*)(int)> >::open<3>(int) const &", "ns::Box::open"),
         ("at::(anonymous namespace)::AVX2::f[abi:cxx11]()::{lambda(int)#2}::operator()(int) const", "at::f"),
         ("ns::f()::$_3::operator()() const", "ns::f"),
-        ("bool ns::operator< <int>(A, A)", "ns::operator"),
+        ("bool ns::operator< <int>(A, A)", "ns::operator_"),
         ("ns::f<cut<short", "ns::f"),
         ("<ndarray::Array<A> as core::ops::Drop>::drop::{{closure}}", "ndarray::Array::drop"),
         ("__pyx_pw_4h5py_3h5d_9DatasetID_3write", "DatasetID.write"),

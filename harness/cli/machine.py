@@ -1,0 +1,123 @@
+"""`crashmatrix clean`, `doctor` and `shell`."""
+
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from harness.cli import options
+from harness.errors import BadInput, CrashmatrixError, MachineFault
+
+
+def clean(
+    everything: Annotated[bool, typer.Option("--all", help="Remove all of it.")] = False,
+    max_disk: options.MaxDisk = None,
+) -> None:
+    """Show what crashmatrix stores on this machine, and prune it.
+
+    With no option it removes only what interrupted runs left. What a run is using always stays.
+
+    Example: crashmatrix clean --max-disk 5GB
+    """
+    import shutil
+
+    from harness.engines.containers import Docker
+    from harness.environments.store import disk_share
+    from harness.environments.supply import Supply
+    from harness.progress import size_text
+    from harness.running.disk import evict, inventory
+    from harness.spec.values import parse_size
+
+    budget = 0 if everything else None if max_disk is None else parse_size(max_disk)
+    supply = Supply()
+    store = supply.store
+    store.sweep()
+    try:
+        images = Docker(supply, ExitStack()).images
+    except MachineFault as error:
+        images = None
+        typer.echo(f"Images are not shown. {error.message}", err=True)
+    before = sum(item.size for item in inventory(store, images))
+    if budget is not None:
+        evict(store, images, lambda stored: sum(item.size or 1 for item in stored) - budget)
+    left = inventory(store, images)
+    if everything and not left:
+        shutil.rmtree(store.records)
+    rows: dict[str, list[int]] = {"registry answers": [disk_share(store.records)]}
+    for item in left:
+        rows.setdefault(f"image {item.name}" if "/" in item.name else item.name.partition("-")[0], []).append(
+            item.size
+        )
+    for name, sizes in sorted(rows.items(), key=lambda row: -sum(row[1])):
+        typer.echo(f"{size_text(sum(sizes)):>9}  {name}{f' ({len(sizes)})' if len(sizes) > 1 else ''}")
+    typer.echo(f"{size_text(sum(map(sum, rows.values()))):>9}  in all; the cache is {store.root}")
+    if budget is None:
+        typer.echo("Remove it with --all, or the least recently used with --max-disk SIZE.")
+    else:
+        typer.echo(f"Removed {size_text(before - sum(item.size for item in left))}.")
+
+
+def doctor() -> None:
+    """Say which engines work here, and why not. Each one runs a real crash.
+
+    Example: crashmatrix doctor
+    """
+    import shutil
+
+    from harness.cli.display import Display
+    from harness.environments.store import Store
+    from harness.progress import size_text
+    from harness.running.checkup import check_engine
+
+    with Display() as display:
+        findings = {engine: check_engine(engine, display) for engine in options.EngineName}
+    for engine, (works, text) in findings.items():
+        typer.echo(f"{engine}: {'works' if works else 'does not work'}. {text}")
+    root = Store().root
+    typer.echo(f"cache: {root}, with {size_text(shutil.disk_usage(root).free)} free.")
+    raise typer.Exit(0 if any(works for works, _ in findings.values()) else CrashmatrixError.exit_status)
+
+
+def shell(
+    case: Annotated[
+        str, typer.Argument(metavar="CASE[/VARIANT]", help="A case of the project, or a script.")
+    ],
+    environment: Annotated[
+        list[str] | None,
+        typer.Argument(metavar="ENV | SPEC...", help="The case's environment, or the script's packages."),
+    ] = None,
+    command: Annotated[
+        str | None, typer.Option("--command", "-c", metavar="TEXT", help="Run this in the shell, and leave.")
+    ] = None,
+    project: options.ProjectFolder = Path(),
+    engine: options.Engine = None,
+    set_env: options.SetEnv = None,
+) -> None:
+    """Open a cell's environment, with its files, its variables and gdb.
+
+    Inside, `repro` runs the cell's command, and `debug` runs it under gdb.
+
+    Example: crashmatrix shell conv-dataloader/eight-threads torch-1.8.0
+    """
+    from harness.cli.display import Display
+    from harness.running.lab import Lab
+    from harness.running.shell import prepared_shell
+    from harness.spec.plan import select
+    from harness.spec.project import load_project
+
+    conditions = options.conditions_from(engine, set_env=set_env)
+    loaded = load_project(project)
+    plan = select(loaded, cases=[case], environments=environment or ["*"])
+    if len(plan.cases) > 1 or len(plan.environments) > 1:
+        names = ", ".join(one.name for one in plan.environments[:12])
+        raise BadInput("A shell opens one case in one environment.", f"Name one of {names}.")
+    with ExitStack() as stack:
+        with Display() as display:
+            lab = stack.enter_context(Lab(conditions, display, root=loaded.root, locks=loaded.locks))
+            chosen = plan.cases[0]
+            enter = stack.enter_context(
+                prepared_shell(lab, chosen, chosen.variants[0], plan.environments[0], command)
+            )
+        status = enter()
+    raise typer.Exit(status)

@@ -1,0 +1,78 @@
+"""Thin sessions: each sets up an environment and calls one command."""
+
+import hashlib
+import signal
+import subprocess
+from pathlib import Path
+
+import nox
+
+nox.needs_version = ">=2025.2.9"
+nox.options.sessions = ["lint", "tests"]
+nox.options.reuse_venv = "yes"
+nox.options.default_venv_backend = "uv|virtualenv"
+
+
+def install(session: nox.Session, *groups: str) -> None:
+    """Installs the project, unless pyproject.toml is as it was the last time."""
+    stamp = Path(session.virtualenv.location) / "installed"
+    wanted = hashlib.sha256(Path("pyproject.toml").read_bytes() + bytes(Path.cwd())).hexdigest()
+    if not stamp.exists() or stamp.read_text() != wanted:
+        session.install(
+            "-e", ".", *nox.project.dependency_groups(nox.project.load_toml("pyproject.toml"), *groups)
+        )
+        stamp.write_text(wanted)
+
+
+def crashmatrix(session: nox.Session, command: str) -> None:
+    """Passes Ctrl-C and the exit status through, where nox would turn both into a plain failure."""
+    install(session)
+    with subprocess.Popen([Path(session.bin, "crashmatrix"), command, *session.posargs]) as process:
+        signal.signal(signal.SIGTERM, lambda *_: process.terminate())
+        try:
+            process.wait()
+        except KeyboardInterrupt:
+            process.wait()
+    if process.returncode:
+        raise SystemExit(process.returncode)
+
+
+@nox.session
+def matrix(session: nox.Session) -> None:
+    """Build the images, run every case in each, and write the table."""
+    crashmatrix(session, "run")
+
+
+@nox.session
+def lock(session: nox.Session) -> None:
+    """Write the locks that are missing or stale."""
+    crashmatrix(session, "lock")
+
+
+@nox.session
+def report(session: nox.Session) -> None:
+    """Make the table from results.json."""
+    crashmatrix(session, "report")
+
+
+@nox.session
+def tests(session: nox.Session) -> None:
+    """Run the quick tests."""
+    install(session, "tests")
+    session.run("pytest", "--numprocesses=auto", "--maxprocesses=4", "--dist=loadfile", *session.posargs)
+
+
+@nox.session
+def lint(session: nox.Session) -> None:
+    """Check style, types and the direction of imports."""
+    install(session, "lint")
+    session.run("ruff", "check", "--no-fix", ".")
+    session.run("ruff", "format", "--check", ".")
+    session.run("mypy")
+
+
+@nox.session
+def answers(session: nox.Session) -> None:
+    """Bisect 13 real crashes and compare with their known answers. It downloads many gigabytes."""
+    install(session)
+    session.run("python", "checks/known_answers.py", *session.posargs)
