@@ -58,3 +58,6 @@ def check(
     else:
         typer.echo(describe(answer))
     raise typer.Exit(1 if answer.findings else 0)
+
+
+COMMANDS = {"check": check}

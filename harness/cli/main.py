@@ -1,28 +1,18 @@
 """The `crashmatrix` command: its list of subcommands, and the one error handler."""
 
 import errno
-import importlib
 import os
 import signal
 import sys
-from collections.abc import Callable
 from typing import Annotated, NoReturn
 
 import typer
 
+from harness.cli import check, machine, nightly, projects, report, run, schema, search, shell
 from harness.errors import CrashmatrixError
 
-# Each is a function in harness.cli.<module>. Modules import anything heavy inside their functions.
-COMMANDS = {
-    "run": "run:run",
-    "check": "check:check",
-    "lock": "run:lock",
-    "report": "report:report",
-    "shell": "machine:shell",
-    "doctor": "machine:doctor",
-    "clean": "machine:clean",
-    "schema": "schema:schema",
-}
+# Each lists its commands in COMMANDS, and imports anything heavy inside their functions.
+_MODULES = (search, run, check, report, nightly, projects, shell, machine, schema)
 
 
 class _Interrupted(BaseException):
@@ -62,10 +52,9 @@ def application() -> typer.Typer:
         no_args_is_help=True, rich_markup_mode=None, pretty_exceptions_enable=False, context_settings=settings
     )
     app.callback()(_top)
-    for name, target in COMMANDS.items():
-        module, function = target.split(":")
-        command: Callable[..., None] = getattr(importlib.import_module(f"harness.cli.{module}"), function)
-        app.command(name)(command)
+    for module in _MODULES:
+        for name, command in module.COMMANDS.items():
+            app.command(name)(command)
     return app
 
 

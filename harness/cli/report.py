@@ -31,3 +31,6 @@ def report(
     print_table(measured, Console())
     announce(measured)
     typer.echo(f"Wrote {folder / 'index.html'}", err=True)
+
+
+COMMANDS = {"report": report}

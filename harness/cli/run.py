@@ -154,3 +154,6 @@ def lock(
 
         failures = side_by_side(fails, chosen, lab.cores.count)
     raise typer.Exit(CrashmatrixError.exit_status if any(failures) else 0)
+
+
+COMMANDS = {"run": run, "lock": lock}

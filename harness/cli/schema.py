@@ -37,3 +37,6 @@ def schema_text(document: Document) -> str:
     }[document]
     head = {"$schema": "https://json-schema.org/draft/2020-12/schema", "title": f"crashmatrix {title}"}
     return json.dumps(head | body, indent=2) + "\n"
+
+
+COMMANDS = {"schema": schema}
