@@ -144,9 +144,8 @@ def lock(
 
         def fails(environment: Environment) -> bool:
             try:
-                display.say(
-                    f"{environment.name}: locked {len(Workbench(lab, environment, anew=True).lock().packages)} packages."
-                )
+                made = Workbench(lab, environment, anew=True).lock()
+                display.say(f"{environment.name}: locked {len(made.packages)} packages.")
             except (Broken, Unavailable) as error:
                 display.say(f"{environment.name}: not locked. {error}")
                 return isinstance(error, Broken) or not environment.optional

@@ -27,7 +27,7 @@ class Cores:
 
     @contextmanager
     def turn(self, *, alone: bool = False, counted: bool = True) -> Iterator[Turn]:
-        """Waits for a core. Work that is not counted, such as a download, only waits for one that runs alone."""
+        """Waits for a core. Uncounted work, such as a download, waits only for a turn that runs alone."""
         turn = Turn(self, counted, alone)
         with self._changed:
             self._waiting.append(turn)

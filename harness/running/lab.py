@@ -121,12 +121,9 @@ class Lab:
         try:
             lock = workbench.lock()
         except (Broken, Unavailable) as error:
-            pins = {name: version for name, version in declared_packages(environment).items() if version}
-            # Without a lock, only a pin can show that a need is not met. Python's may be just a minor version.
-            lacking = unmet(
-                {n: wanted for n, wanted in variant.needs.items() if n in pins and n != "python"}, pins
-            )
-            cell = replace(cell, packages=pins)
+            declared = declared_packages(environment)
+            cell = replace(cell, packages={name: version for name, version in declared.items() if version})
+            lacking = _lacking_without_lock(case, variant, environment, declared)
             return _skipped(cell, lacking) if lacking else _without_evidence(cell, error)
         cell = replace(cell, packages=workbench.packages)
         if lacking := unmet(variant.needs, cell.packages):
@@ -231,6 +228,18 @@ def _with_attempts(cell: Cell, new: list[Attempt]) -> Cell:
     logged = Outcome.PASS in cell.counts
     kept = (replace(a, stdout="", stderr="") if logged and outcome_of(a) is Outcome.PASS else a for a in new)
     return summed_up(replace(cell, attempts=(*cell.attempts, *kept)))
+
+
+def _lacking_without_lock(
+    case: Case, variant: Variant, environment: Environment, declared: dict[str, str | None]
+) -> list[str]:
+    """Only a pin can show that a need is not met, and Python's may be just a minor version."""
+    pins = {name: version for name, version in declared.items() if version and name != "python"}
+    lacking = unmet({name: wanted for name, wanted in variant.needs.items() if name in pins}, pins)
+    # A required environment keeps such cells, so that its failure is never skipped out of sight.
+    if environment.optional and case.packages and case.packages[0] not in declared:
+        lacking.append(f"{case.packages[0]}, which the environment does not ask for")
+    return lacking
 
 
 def _skipped(cell: Cell, lacking: list[str]) -> Cell:

@@ -64,7 +64,8 @@ class MatrixRun:
                 unlocked.append(environment.name)
         to_do = len(self._jobs) - len(self.cells)
         self._progress.say(
-            f"{to_do} cells in {len(self._plan.environments)} environments, under {self._lab.engine.version}. "
+            f"{to_do} cells in {len(self._plan.environments)} environments, "
+            f"under {self._lab.engine.version}. "
             f"To download: {size_text(sum(downloads.values()))}. To store: {size_text(stored)}."
         )
         if unlocked:

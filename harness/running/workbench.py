@@ -1,4 +1,4 @@
-"""One environment made ready for attempts: locked, fetched, imported, and for the matrix built as an image."""
+"""One environment made ready for attempts: locked, fetched, imported, and perhaps built as an image."""
 
 import re
 import threading
@@ -18,6 +18,7 @@ from harness.environments.layers import Layer
 from harness.environments.locking import lock_environment, with_local_hashes
 from harness.environments.locks import Lock, read_lock, write_lock
 from harness.environments.prefixes import Prefix
+from harness.environments.python_packages import entry_name
 from harness.environments.records import DAY, remembered
 from harness.environments.settings import conda_forge_mirror
 from harness.environments.supply import Product
@@ -37,7 +38,7 @@ _BUILD_TIMEOUT = 1800
 BASE_SIZE = 130_000_000
 # Before an environment is locked its size is unknown; few are larger than this.
 _UNLOCKED_SIZE = 2_000_000_000
-# A part of this size that went into an image is not kept a second time in the cache.
+# A wheel of this size that went into an image is not kept a second time. Toolchains are, being shared.
 _WORTH_DROPPING = 100_000_000
 
 
@@ -124,7 +125,8 @@ class Workbench:
             else base.base_entry(lock.glibc)
         )
         version = digest_of(prefixes.prefix_entry(environment, lock), below, base.supervisor_entry())[:16]
-        return f"crashmatrix/{re.sub(r'[^a-z0-9.]+|[.]{2,}', '-', environment.name.lower()).strip('.-')}:{version}"
+        repository = re.sub(r"[^a-z0-9.]+|[.]{2,}", "-", environment.name.lower()).strip(".-")
+        return f"crashmatrix/{repository}:{version}"
 
     def cost(self, lock: Lock) -> tuple[dict[str, int], int]:
         """What is still to be downloaded, by cache entry, and the bytes that will be stored."""
@@ -222,9 +224,7 @@ class Workbench:
                     images.build(
                         tag, everything, self.environment.base_image, lock.installed_size + BASE_SIZE
                     )
-                large = [
-                    name for name, size in prefixes.download_sizes(lock).items() if size > _WORTH_DROPPING
-                ]
+                large = [entry_name(wheel, lock) for wheel in lock.pypi if wheel.size > _WORTH_DROPPING]
                 for name in [prefix.entry, *large] if large else []:
                     store.remove(name)
         if registry and self._lab.pushes and not pulled:
@@ -270,6 +270,7 @@ class Workbench:
                 raise Broken(f"The case does not build: {product.failure}")
             (folder / "build.tar").write_bytes(product.archive)
 
-        name = f"build-{digest_of(key, lock.digest, self.environment.variables, self.environment.base_image)[:24]}"
+        inputs = digest_of(key, lock.digest, self.environment.variables, self.environment.base_image)
+        name = f"build-{inputs[:24]}"
         with ExitStack() as holds:
             return (self._supply.store.get(name, make, holds) / "build.tar").read_bytes()

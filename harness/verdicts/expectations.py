@@ -30,5 +30,6 @@ def surprise_in(cell: Cell, expectation: Expectation | None) -> str | None:
     if expectation.exception and cell.outcome is Outcome.ERROR:
         for exception in [raised(attempt.stderr) for attempt in deciding] or [cell.exception]:
             if not re.search(expectation.exception, str(exception or "")):
-                return f"error as expected, but {exception or 'its output'} does not match {expectation.exception}"
+                seen = exception or "its output"
+                return f"error as expected, but {seen} does not match {expectation.exception}"
     return None

@@ -1,0 +1,127 @@
+"""`crashmatrix run` on a small real project."""
+
+import json
+import shutil
+
+import pytest
+
+MATRIX = """\
+environments:
+  old: {python: 3.11}
+  new: {python: 3.12}
+  further: {python: 3.12, extended: true}
+"""
+CASE = """\
+expect:
+  - {when: python<3.12, outcome: segfault, frame: string_at|strlen|libc}
+  - pass
+variants:
+  bad: {args: crash}
+  good: {role: control}
+  modern: {needs: python>=3.12}
+"""
+PROGRAM = "import ctypes, sys\nif sys.argv[1:] and sys.version_info < (3, 12): ctypes.string_at(8)\n"
+TABLE = {
+    ("bad", "old"): "segfault",
+    ("bad", "new"): "pass",
+    ("good", "old"): "pass",
+    ("good", "new"): "pass",
+    ("modern", "old"): "skipped",
+    ("modern", "new"): "pass",
+}
+
+
+@pytest.fixture(scope="module")
+def locked(tmp_path_factory, crashmatrix):
+    root = tmp_path_factory.mktemp("locked")
+    (root / "cases/demo").mkdir(parents=True)
+    (root / "matrix.yaml").write_text(MATRIX)
+    (root / "cases/demo/case.yaml").write_text(CASE)
+    (root / "cases/demo/program.py").write_text(PROGRAM)
+    crashmatrix("lock", cwd=root)
+    return root
+
+
+@pytest.fixture
+def project(locked, tmp_path, monkeypatch):
+    root = shutil.copytree(locked, tmp_path / "mon projet é")
+    monkeypatch.chdir(root)
+    return root
+
+
+def stored(project):
+    return json.loads((project / "results/results.json").read_text())["cells"]
+
+
+def table(cells):
+    return {(cell["variant"], cell["environment"]): cell["outcome"] for cell in cells}
+
+
+def test_it_builds_images_runs_in_them_and_publishes(project, crashmatrix, docker_client):
+    done = crashmatrix("run")
+    assert table(stored(project)) == TABLE
+    assert "To download:" in done.stderr.splitlines()[0]
+    assert "segfault" in done.stdout
+    assert "\x1b" not in done.stdout + done.stderr
+    assert {"index.html", "README.md"} <= {path.name for path in (project / "results").iterdir()}
+    tag = stored(project)[0]["provenance"]["image"]
+    assert tag.startswith("crashmatrix/old:")
+    assert docker_client.inspect_image(tag)["Config"]["User"] not in ("", "0", "root")
+
+
+def test_a_filtered_run_updates_its_own_cells_and_keeps_the_others(project, crashmatrix):
+    crashmatrix("run", "--engine=sandbox", "--case=demo")
+    options = ("--case=demo/bad", "--env=old", "--env=further", "--attempts=5", "--json")
+    own = crashmatrix("run", "--engine=sandbox", *options).json()
+    assert (own["schema"], [cell["counts"] for cell in own["cells"]]) == (1, [{"segfault": 5}, {"pass": 5}])
+    assert table(stored(project)) == TABLE | {("bad", "further"): "pass"}
+    assert stored(project)[0]["counts"] == {"segfault": 5}
+
+
+@pytest.mark.parametrize(
+    ("expect", "surprise"),
+    [
+        ("pass", "expected pass, measured segfault"),
+        ("abort", "expected abort, measured segfault"),
+        ("{outcome: segfault, frame: gemm}", "segfault as expected, but no frame matches gemm"),
+    ],
+)
+def test_a_surprise_fails_the_run(project, crashmatrix, expect, surprise):
+    (project / "cases/demo/case.yaml").write_text(f"run: program.py crash\nexpect: {expect}\n")
+    done = crashmatrix("run", "--engine=sandbox", "--env=old", "--json", status=1)
+    assert [cell["surprise"] for cell in done.json()["cells"]] == [surprise]
+
+
+def test_a_crash_that_has_gone_is_tried_hard_before_it_is_a_surprise(project, crashmatrix):
+    (project / "cases/demo/case.yaml").write_text("expect: segfault\n")
+    [cell] = crashmatrix("run", "--engine=sandbox", "--env=new", "--json", status=1).json()["cells"]
+    assert (cell["counts"], cell.get("inconclusive")) == ({"pass": 20}, None)
+
+
+def test_a_stale_lock_is_refused_until_it_is_made_again(project, crashmatrix):
+    (project / "matrix.yaml").write_text(MATRIX.replace("3.11", "3.12"))
+    assert "crashmatrix lock --env old" in crashmatrix("run", status=2).stderr
+    assert not (project / "results").exists()
+    crashmatrix("lock")
+    assert table(crashmatrix("run", "--engine=sandbox", "--env=old", "--json").json()["cells"]) == {
+        (variant, "old"): "pass" for variant in ("bad", "good", "modern")
+    }
+
+
+@pytest.mark.parametrize(
+    ("arguments", "said"),
+    [
+        (["--env=olf"], "old"),
+        (["--case=nothing"], "No case matches"),
+        (["--shard=3/2"], "There is no shard 3 of 2"),
+        (["--timeout=soon"], "soon"),
+        (["--set-env=KEY"], "KEY=VALUE"),
+        (["--attempts=0"], "--attempts"),
+        (["--out=matrix.yaml"], "matrix.yaml"),
+        (["--project=cases"], "matrix.yaml"),
+    ],
+)
+def test_bad_input_is_named_without_a_traceback(project, crashmatrix, arguments, said):
+    done = crashmatrix("run", "--json", *arguments, status=2)
+    assert said in done.stderr
+    assert (done.stdout, "Traceback" in done.stderr) == ("", False)
