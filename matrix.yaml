@@ -13,7 +13,8 @@ environments:
          lightning: pytorch-lightning==1.5.10}
       - {<<: *day, torch: 1.12.0, python: 3.9, date: 2022-06-29}
       # The oldest default that PyPI serves, so it carries the pandas of the sparse-embedding report.
-      - &early {<<: *day, torch: 1.3.1, python: 3.6, date: 2019-11-08, lightning: "",
+      # Python 3.6 is its last release: in 3.6.5, multiprocessing cannot pass a tensor under glibc 2.28.
+      - &early {<<: *day, torch: 1.3.1, python: 3.6.15, conda-date: latest, date: 2019-11-08, lightning: "",
                 pandas: pandas==0.20.3, sentencepiece: sentencepiece==0.1.94}
 
       - &extended {<<: *early, torch: 1.0.1, date: 2019-02-08, pandas: pandas, extended: true}
@@ -35,7 +36,8 @@ environments:
 
   # PyPI has no torch below 1.0. These are locked on first use, where PyTorch's address can be reached.
   torch-{release}:
-    python: 3.6
+    python: 3.6.15
+    conda-date: latest
     wheels: "https://download.pytorch.org/whl/{wheel}"
     pypi: [numpy, "{pandas}", matplotlib]
     optional: true
