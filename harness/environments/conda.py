@@ -96,6 +96,14 @@ def spec_name(spec: str) -> str:
     return re.split(r"[\s=<>!~\[]", spec.strip())[0].lower()
 
 
+@cache
+def admits(versions: str, version: str) -> bool:
+    """Whether a version lies in a range as conda writes it."""
+    import rattler
+
+    return rattler.VersionSpec(versions).matches(rattler.Version(version))
+
+
 def python_spec(version: str) -> str:
     return f"python=={version}" if version.count(".") >= 2 else f"python={version}"
 

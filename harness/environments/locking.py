@@ -1,4 +1,4 @@
-"""Making an environment's lock. It is installed and imported first, so a lock that exists is one that works."""
+"""Making an environment's lock. It is installed and imported first, so a lock that exists works."""
 
 import hashlib
 from contextlib import ExitStack
@@ -78,7 +78,13 @@ def lock_environment(
                 or len(added) == _MOST_ADDITIONS
             ):
                 raise
-            added[name] = f"{error.module} imports {top} without declaring it, so {name} was added."
+            is_asked_for = error.module.partition(".")[0] == top
+            why = (
+                f"No package provided {top}"
+                if is_asked_for
+                else f"{error.module} imports {top} without declaring it"
+            )
+            added[name] = f"{why}, so {name} was added."
             unrepaired = error
 
 

@@ -1,0 +1,107 @@
+"""What the searches do alike: open a lab around a question, and present the answer."""
+
+import shlex
+import sys
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from datetime import date
+from pathlib import Path
+
+import typer
+from rich.console import Console
+
+from harness.catalogue.matching import known_crashes
+from harness.catalogue.model import shipped_catalogue
+from harness.cli.display import Display, printable
+from harness.errors import BadInput
+from harness.reports.terminal import print_table
+from harness.reports.wording import listed
+from harness.running.lab import Conditions, Lab
+from harness.search.releases import Releases
+from harness.search.scripts import Script, read_script
+from harness.search.trials import Trial
+from harness.spec.requirements import package_name
+from harness.spec.values import parse_date
+from harness.verdicts.results import RESULTS_FILE, Results, encode_results, read_results, write_results
+
+
+@contextmanager
+def opened(conditions: Conditions, from_conda: bool = False) -> Iterator[tuple[Lab, Releases]]:
+    with Display() as display, Lab(conditions, display) as lab:
+        yield lab, Releases(lab.supply, from_conda)
+
+
+def script_at(path: Path, files: Sequence[Path] | None, *specs: Sequence[str] | None) -> Script:
+    return read_script(path, files or (), {package_name(spec) for some in specs for spec in some or ()})
+
+
+def day_of(text: str | None) -> date | None:
+    return None if text is None else parse_date(text).date()
+
+
+def command_line() -> str:
+    """As it was typed, without this machine's folders: it goes into bug reports."""
+    words = (Path(word).name if word.startswith("/") else word for word in sys.argv[1:] if word != "--json")
+    return shlex.join(["crashmatrix", *words])
+
+
+def check_out(folder: Path | None, script: Script) -> None:
+    """Before any work is done. A search's few cells must not replace a project's table."""
+    if folder is None:
+        return
+    from harness.reports.publish import check_folder
+
+    check_folder(folder, everything=False)
+    cases = read_results(folder).cases if (folder / RESULTS_FILE).exists() else ()
+    if others := [case.name for case in cases if case.name != script.name]:
+        raise BadInput(
+            f"{folder} holds the results of {listed(others)}, which would be lost.",
+            "Name another folder with --out.",
+        )
+
+
+def matches(found: Sequence[Trial]) -> dict[str, str]:
+    """By the catalogue's cases that have one of these crashes, a sentence that says so."""
+    bad = [trial.cell for trial in found if trial.cell.outcome.is_bad]
+    catalogue = shipped_catalogue() if bad else None
+    return {
+        entry.name: f"Same crash as the known case {entry.name}: {entry.title} {entry.source or ''}".rstrip(
+            " :"
+        )
+        for cell in bad
+        for entry in (known_crashes(cell, catalogue) if catalogue else ())
+    }
+
+
+def repairs(results: Results, found: Sequence[Trial]) -> Iterator[str]:
+    places: dict[str, list[str]] = {}
+    for environment in results.environments:
+        for note in environment.notes:
+            places.setdefault(note, []).append(environment.name)
+    for note, names in places.items():
+        yield f"{listed(names, 3)}: {note}"
+    if any("No module named" in (trial.cell.reason or "") for trial in found):
+        yield "If a missing module belongs to a package of another name, add that package with --with NAME."
+
+
+def present(
+    results: Results,
+    lines: Iterable[str],
+    out: Path | None,
+    as_json: bool,
+    table: bool = True,
+    **extra: object,
+) -> None:
+    if as_json:
+        sys.stdout.buffer.write(encode_results(results, **extra))
+    else:
+        if table:
+            print_table(results, Console())
+        for line in lines:
+            typer.echo(printable(line))
+    if out is not None:
+        from harness.reports.publish import write_reports
+
+        write_reports(results, out, everything=False)
+        write_results(results, out)
+        typer.echo(f"Wrote {out / 'index.html'}", err=True)

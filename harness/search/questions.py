@@ -1,0 +1,145 @@
+"""A command line's SPECs, as lines of releases and the packages that go with them."""
+
+from collections.abc import Sequence
+from datetime import date
+from pathlib import Path
+
+from msgspec import Struct
+from packaging.requirements import Requirement
+from packaging.specifiers import SpecifierSet
+
+from harness.errors import BadInput
+from harness.search.releases import Release, Releases, minor_of
+from harness.search.scripts import OLDEST_MINOR, Script
+from harness.spec.requirements import parse_requirement
+from harness.spec.values import parse_python
+from harness.spec.versions import parse_version
+from harness.spec.wording import quoted
+
+
+class Line(Struct, frozen=True):
+    """The releases that one SPEC matches, oldest first."""
+
+    requirement: Requirement
+    releases: tuple[Release, ...]
+
+    @property
+    def name(self) -> str:
+        return self.requirement.name
+
+
+class Question(Struct, frozen=True, kw_only=True):
+    script: Script
+    axes: tuple[Line, ...]  # an environment pins one release of each
+    companions: tuple[Line, ...]  # left to the resolver
+    pythons: dict[int, str]  # those allowed, by minor version, as an environment names them
+    day: date | None = None  # instead of each release's own
+
+    @property
+    def packages(self) -> list[str]:
+        """Whose versions decide the crash, subject first."""
+        lines = sorted(self.axes, key=lambda line: len(line.releases) == 1)
+        pinned = [line for line in self.companions if line.requirement.specifier]
+        return [line.name for line in (*lines, *pinned)] or [line.name for line in self.companions[:1]]
+
+
+def ask(
+    releases: Releases,
+    script: Script,
+    specs: Sequence[str],
+    companions: Sequence[str] = (),
+    python: str | None = None,
+    day: date | None = None,
+    *,
+    one_axis: bool = False,
+) -> Question:
+    """The command line outranks the script's header, package by package."""
+    lines = _lines(releases, specs)
+    named = {line.name for line in lines}
+    others = [line for line in _lines(releases, companions) if line.name not in named]
+    named |= {line.name for line in others}
+    declared = [text for text in script.dependencies if Requirement(text).name not in named]
+    others += _lines(releases, declared)
+    if python and "python" in named:
+        raise BadInput("Both --python and a SPEC named python were given.", "Keep one of them.")
+    interpreter = next((line for line in (*lines, *others) if line.name == "python"), None)
+    axes = lines
+    if one_axis:
+        axes = [line for line in lines if line is lines[0] or len(line.releases) == 1 or _is_local(line)]
+    others = [line for line in (*lines, *others) if line not in axes and line is not interpreter]
+    if python:
+        pythons = _held_python(releases, python)
+    else:
+        wanted = interpreter.requirement.specifier if interpreter else SpecifierSet(script.requires_python)
+        pythons = _pythons_within(releases, wanted)
+    return Question(script=script, axes=tuple(axes), companions=tuple(others), pythons=pythons, day=day)
+
+
+def _is_local(line: Line) -> bool:
+    return any(release.wheel for release in line.releases)
+
+
+def _lines(releases: Releases, specs: Sequence[str]) -> list[Line]:
+    """SPECs that name one package add up, so that `numpy==1.23.2 numpy==1.23.3` is a line of two."""
+    lines: dict[str, Line] = {}
+    for spec in specs:
+        if spec.endswith(".whl"):
+            wheel = releases.local(Path(spec))
+            line = Line(Requirement(wheel.name), (wheel,))
+        else:
+            line = _matching(releases, parse_requirement(spec))
+        if earlier := lines.get(line.name):
+            if _are_halves(earlier, line):
+                earlier.requirement.specifier &= line.requirement.specifier
+                line = _matching(releases, earlier.requirement)
+            else:
+                joined = {(one.version, one.wheel): one for one in (*earlier.releases, *line.releases)}
+                ordered = sorted(joined.values(), key=lambda r: (parse_version(r.version), bool(r.wheel)))
+                line = Line(earlier.requirement, tuple(ordered))
+        lines[line.name] = line
+    return list(lines.values())
+
+
+def _are_halves(one: Line, other: Line) -> bool:
+    """`numpy>=1.17 numpy<1.25` is one range, as it is to pip."""
+    clauses = [clause for line in (one, other) for clause in line.requirement.specifier]
+    is_open = not any(clause.operator.startswith(("==", "~=")) for clause in clauses)
+    return is_open and any(release in other.releases for release in one.releases)
+
+
+def _matching(releases: Releases, requirement: Requirement) -> Line:
+    known = releases.of(requirement.name)
+    registry = "conda-forge" if releases.from_conda or requirement.name == "python" else "PyPI"
+    if not known:
+        raise BadInput(
+            f"{registry} has no package named {quoted(requirement.name)}.",
+            "Give the name that it is installed by, which may differ from the name that is imported.",
+        )
+    allowed = set(requirement.specifier.filter(parse_version(release.version) for release in known))
+    matching = tuple(release for release in known if parse_version(release.version) in allowed)
+    if not matching:
+        raise BadInput(
+            f"{registry} has no release that matches {quoted(str(requirement))}.",
+            f"Its releases go from {known[0].version} to {known[-1].version}. A whole series is ==1.2.*.",
+        )
+    return Line(requirement, matching)
+
+
+def _held_python(releases: Releases, python: str) -> dict[int, str]:
+    known = [release.version for release in releases.of("python")]
+    if parse_python(python) not in (*known, *(f"3.{minor}" for minor in releases.minors)):
+        raise BadInput(
+            f"There is no Python {python} to be had.",
+            f"Give a version from 3.{OLDEST_MINOR} to 3.{max(releases.minors)}.",
+        )
+    return {minor_of(python): python}
+
+
+def _pythons_within(releases: Releases, wanted: SpecifierSet) -> dict[int, str]:
+    """Only the minor version is named where its newest release will do, so that environments share it."""
+    versions = [release.version for release in releases.of("python")]
+    newest = {minor_of(version): version for version in SpecifierSet().filter(versions)}
+    allowed = {minor_of(version): version for version in wanted.filter(versions)}
+    if not allowed:
+        raise BadInput(f"No Python matches {wanted}.", "Change the script's header, or give --python.")
+    return {m: f"3.{m}" if version == newest.get(m) else version for m, version in allowed.items()}

@@ -1,0 +1,169 @@
+"""A package's releases, each with the Pythons that it can be installed on."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from datetime import UTC, date, datetime, timedelta
+from functools import cache, cached_property
+from pathlib import Path
+
+from msgspec import Struct
+from packaging.specifiers import InvalidSpecifier
+from packaging.utils import InvalidWheelFilename, parse_wheel_filename
+from packaging.version import InvalidVersion
+
+from harness.environments import conda
+from harness.environments.downloads import NotFound
+from harness.environments.index import IndexFile, wheel_rank
+from harness.environments.records import MINUTE, remembered
+from harness.environments.settings import index_url
+from harness.environments.supply import Supply
+from harness.errors import BadInput
+from harness.search.scripts import OLDEST_MINOR
+from harness.spec.model import Environment
+from harness.spec.versions import parse_version, satisfies
+
+GLIBC = Environment(name="").glibc
+# A wheel for any Python is not tried on those that came out long after it.
+_FORESIGHT = timedelta(days=365)
+_OUR_PLATFORM = re.compile(r"(linux\w*_x86_64|-any)\.whl$")
+
+
+class Release(Struct, frozen=True, kw_only=True):
+    name: str
+    version: str
+    day: date | None = None
+    yanked: bool = False
+    # By the 8 of Python 3.8, the day from which it could be installed there. Wheels can come years late.
+    pythons: dict[int, date | None] = {}
+    size: int = 0  # of its largest wheel for Linux
+    wheel: str | None = None  # the local file that stands for it
+
+    @property
+    def branch(self) -> tuple[int, ...]:
+        return (*parse_version(self.version).release, 0)[:2]
+
+
+def today() -> date:
+    return datetime.now(UTC).date()
+
+
+def minor_of(python: str) -> int:
+    return parse_version(python).minor
+
+
+class Releases:
+    """Oldest version first. A name that the registry does not know has none."""
+
+    def __init__(self, supply: Supply, from_conda: bool = False) -> None:
+        self._supply, self.from_conda = supply, from_conda
+        self.of = cache(self._list)
+
+    @cached_property
+    def minors(self) -> dict[int, date | None]:
+        """When each Python came out."""
+        finals = [one for one in self.of("python") if not parse_version(one.version).is_prerelease]
+        return {minor_of(one.version): one.day for one in reversed(finals)}
+
+    def local(self, path: Path) -> Release:
+        try:
+            name, version, _, _ = parse_wheel_filename(path.name)
+        except (InvalidWheelFilename, InvalidVersion):
+            hint = "Keep the name that it was built with, as in demo-1.0-py3-none-any.whl."
+            raise BadInput(f"{path.name} is not the name of a wheel.", hint) from None
+        if not path.is_file():
+            raise BadInput(f"There is no file {path}.", "Check the wheel's path.")
+        pythons = self._pythons([IndexFile(path.name, "")], None)
+        if not pythons:
+            hint = f"Build it for Linux on x86-64, with glibc {GLIBC} or older."
+            raise BadInput(f"{path.name} fits no Python from 3.{OLDEST_MINOR} on.", hint)
+        return Release(name=name, version=str(version), pythons=pythons, wheel=str(path.resolve()))
+
+    def _list(self, name: str) -> list[Release]:
+        if name == "python" or self.from_conda:
+            found = self._from_conda(name)
+        else:
+            question = ("releases", index_url(), name, list(self.minors))
+            store = self._supply.store
+            found = remembered(store, question, list[Release], 10 * MINUTE, lambda: self._from_pypi(name))
+        return sorted(found, key=lambda release: parse_version(release.version))
+
+    def _from_pypi(self, name: str) -> list[Release]:
+        try:
+            files = self._supply.index.files(name)
+        except NotFound:
+            return []
+        by_version = defaultdict(list)
+        for file in files:
+            if version := file.version:
+                by_version[version].append(file)
+        # Our build of compiled code would not be the one that users had.
+        is_compiled = any(f.filename.endswith(".whl") and not f.filename.endswith("-any.whl") for f in files)
+        releases = []
+        for version, own in by_version.items():
+            day = _earliest(file.upload_time for file in own)
+            pythons = self._pythons(own, day)
+            if not is_compiled and not any(file.filename.endswith(".whl") for file in own):
+                pythons = {m: day for m in self.minors if self._is_timely(m, day) and self._allows(own[0], m)}
+            yanked = all(file.yanked for file in own)
+            size = max((file.size or 0 for file in own if _OUR_PLATFORM.search(file.filename)), default=0)
+            releases.append(
+                Release(name=name, version=str(version), day=day, yanked=yanked, pythons=pythons, size=size)
+            )
+        return releases
+
+    def _pythons(self, files: Sequence[IndexFile], day: date | None) -> dict[int, date | None]:
+        wheels = [file for file in files if _OUR_PLATFORM.search(file.filename)]
+        found = {}
+        for minor in self.minors:
+            fitting = [
+                wheel
+                for wheel in wheels
+                if (f"-cp3{minor}-" in wheel.filename or self._is_timely(minor, day))
+                and wheel_rank(wheel.filename, f"3.{minor}", GLIBC) is not None
+                and self._allows(wheel, minor)
+            ]
+            if fitting:
+                found[minor] = _earliest(wheel.upload_time for wheel in fitting)
+        return found
+
+    def _is_timely(self, minor: int, day: date | None) -> bool:
+        born = self.minors[minor]
+        return minor == OLDEST_MINOR or not (day and born) or born <= day + _FORESIGHT
+
+    @staticmethod
+    def _allows(file: IndexFile, minor: int) -> bool:
+        try:
+            return any(satisfies(f"3.{minor}.{patch}", file.requires_python or "") for patch in (0, 99))
+        except InvalidSpecifier:
+            return True
+
+    def _from_conda(self, name: str) -> list[Release]:
+        by_version = defaultdict(list)
+        for build in conda.builds(self._supply, name):
+            if not re.search(r"pypy|graalpy|cp\d+t\b", " ".join([build.build, *build.depends])):
+                by_version[build.version].append(build)
+        releases = []
+        for version, builds in by_version.items():
+            day = _earliest(build.date for build in builds)
+            if name != "python":
+                fitting = {m: [b.date for b in builds if self._runs_on(b, m, day)] for m in self.minors}
+                pythons = {minor: _earliest(dates) for minor, dates in fitting.items() if dates}
+            elif parse_version(version).release >= (3, OLDEST_MINOR):
+                pythons = {minor_of(version): day}
+            else:
+                continue
+            releases.append(Release(name=name, version=version, day=day, pythons=pythons))
+        return releases
+
+    def _runs_on(self, build: conda.CondaBuild, minor: int, day: date | None) -> bool:
+        wanted = [spec.split() for spec in build.depends if conda.spec_name(spec) in ("python", "python_abi")]
+        ranges = [words[1] for words in wanted if len(words) > 1]
+        is_bound = any("<3" in one or one[0].isdigit() for one in ranges)
+        return (is_bound or self._is_timely(minor, day)) and all(
+            conda.admits(one, f"3.{minor}.99") for one in ranges
+        )
+
+
+def _earliest(moments: Iterable[datetime | None]) -> date | None:
+    return min((moment.astimezone(UTC).date() for moment in moments if moment), default=None)

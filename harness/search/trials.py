@@ -1,0 +1,164 @@
+"""Running a script through the lab, and reading a cell as a search does: bad, good, or no evidence."""
+
+import re
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import suppress
+from typing import Literal, NamedTuple, TypeVar
+
+from msgspec.structs import replace
+
+from harness.errors import Broken, Unavailable
+from harness.running.lab import Lab
+from harness.running.tables import case_info, environment_info, results_of
+from harness.running.threads import side_by_side
+from harness.search.scripts import Script, is_third_party
+from harness.spec.model import CASE_FOLDER, Environment, Variant
+from harness.spec.outcomes import Outcome
+from harness.spec.values import parse_pattern
+from harness.verdicts.exceptions import raised
+from harness.verdicts.outcomes import outcome_of
+from harness.verdicts.rates import Need
+from harness.verdicts.results import Cell, Results
+from harness.verdicts.signatures import same_crash
+
+T = TypeVar("T")
+R = TypeVar("R")
+
+Verdict = Literal["bad", "good", "no evidence"]
+
+_MISSING = re.compile(r"No module named '(\w+)'")
+_MOST_MISSING = 5
+
+
+class Trial(NamedTuple):
+    """One variant of the script in one environment."""
+
+    environment: Environment
+    variant: Variant
+    cell: Cell
+    bad: int = 0  # how many attempts were, the named exception included
+
+    @property
+    def verdict(self) -> Verdict:
+        return "bad" if self.bad else "good" if self.cell.outcome.is_evidence else "no evidence"
+
+    @property
+    def is_flaky(self) -> bool:
+        return 0 < self.bad < self.cell.total
+
+    @property
+    def seconds(self) -> float:
+        """The longest of the attempts that ended by themselves."""
+        return max((attempt.seconds for attempt in self.cell.attempts if not attempt.hang), default=0)
+
+    def differs_from(self, other: "Trial") -> bool:
+        """Whether both are bad, for clearly different reasons."""
+        return same_crash(self.cell, other.cell) == "different"
+
+
+class Trials:
+    def __init__(
+        self, lab: Lab, script: Script, packages: Sequence[str], bad_exception: str | None = None
+    ) -> None:
+        self.lab, self.script = lab, script
+        self.bad_exception = parse_pattern(bad_exception) if bad_exception else None
+        self.case = script.case(packages or ["python"], [script.variant])
+        self.progress = lab.supply.progress
+        self.imports = script.first_imports
+
+    def side_by_side(self, work: Callable[[T], R], items: Iterable[T]) -> list[R]:
+        # Downloads and sleeping attempts leave their cores free.
+        return side_by_side(work, items, 2 * self.lab.cores.count)
+
+    def run(self, environment: Environment, variant: Variant, one_hang: bool = False) -> Trial:
+        """A module that the script turns out to lack is asked of the environment, whose lock then adds it."""
+        for _ in range(_MOST_MISSING):
+            cell = self.lab.measure(self.case, variant, environment, one_hang=one_hang)
+            trial = self.judged(environment, variant, cell)
+            missing = _MISSING.search(cell.exception.message) if cell.exception else None
+            if trial.verdict != "no evidence" or not missing or not is_third_party(missing[1]):
+                break
+            if missing[1] in environment.imports:
+                break
+            self.release(environment)
+            environment = replace(environment, imports=(*environment.imports, missing[1]))
+        return trial
+
+    def first_with_evidence(
+        self, environments: Sequence[Environment], variant: Variant, one_hang: bool = False
+    ) -> Trial:
+        """Failing that the first one's, whose reason is the one that the user would expect."""
+        failures = []
+        for environment in environments:
+            trial = self.run(environment, variant, one_hang)
+            self.release(trial.environment)
+            if trial.verdict != "no evidence":
+                self.progress.finished(trial.cell)
+                return trial
+            failures.append(trial)
+        return failures[0]
+
+    def without_environment(self, name: str, pins: dict[str, str], variant: Variant, reason: str) -> Trial:
+        cell = Cell(
+            case=self.case.name,
+            variant=variant.name,
+            environment=name,
+            packages=pins,
+            outcome=Outcome.UNAVAILABLE,
+            reason=reason,
+        )
+        return Trial(Environment(name=name, pypi=tuple(f"{n}=={v}" for n, v in pins.items())), variant, cell)
+
+    def confirm(self, trial: Trial, need: Need) -> Trial:
+        cell = self.lab.confirm(trial.cell, self.case, trial.variant, trial.environment, need)
+        self.release(trial.environment)
+        if cell.total > trial.cell.total:
+            self.progress.finished(cell)
+        return self.judged(trial.environment, trial.variant, cell)
+
+    def release(self, environment: Environment) -> None:
+        self.lab.workbench(environment).release()
+
+    def wheels(self, environment: Environment) -> dict[str, str]:
+        """Python and its packages, without the libraries under them. Empty if there is no lock."""
+        with suppress(Broken, Unavailable):
+            lock = self.lab.workbench(environment).lock()
+            below = {package.name for package in lock.conda if not package.provides} - {"python", *lock.named}
+            return {name: version for name, version in lock.packages.items() if name not in below}
+        return {}
+
+    def judged(self, environment: Environment, variant: Variant, cell: Cell) -> Trial:
+        errors = [attempt.stderr for attempt in cell.attempts if outcome_of(attempt) is Outcome.ERROR]
+        pattern = self.bad_exception
+        named = [found for found in map(raised, errors) if pattern and re.search(pattern, str(found or ""))]
+        if named:
+            cell = replace(cell, exception=named[0])
+        elif cell.counts.keys() == {Outcome.ERROR} and all(map(self._never_started, errors)):
+            reason = f"The script cannot import or parse here: {cell.exception}"
+            cell = replace(cell, outcome=Outcome.BROKEN, counts={}, reason=reason)
+        return Trial(environment, variant, cell, cell.bad + len(named))
+
+    def _never_started(self, stderr: str) -> bool:
+        exception = raised(stderr)
+        if exception is None or exception.type in ("ImportError", "ModuleNotFoundError"):
+            return exception is not None
+        frames = re.findall(
+            rf'File "{re.escape(f"{CASE_FOLDER}/{self.script.file}")}", line (\d+)(, in )?', stderr
+        )
+        return bool(frames) and (not frames[-1][1] or int(frames[-1][0]) in self.script.import_lines)
+
+    def results(self, trials: Sequence[Trial], doubts: Mapping[str, str] | None = None) -> Results:
+        """Of two trials with one key, the later counts. `doubts` are by environment."""
+        variants = {trial.variant.name: trial.variant for trial in trials}
+        environments = {trial.environment.name: trial.environment for trial in trials}
+        results = results_of(
+            {trial.cell.key: trial.cell for trial in trials}.values(),
+            [case_info(replace(self.case, variants=tuple(variants.values())))],
+            [environment_info(one, self.lab.workbench(one).known_lock) for one in environments.values()],
+        )
+        cells = (
+            cell if cell.outcome.is_bad else replace(cell, inconclusive=doubt)
+            for cell in results.cells
+            for doubt in [cell.inconclusive or (doubts or {}).get(cell.environment)]
+        )
+        return replace(results, cells=tuple(cells))

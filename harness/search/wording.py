@@ -1,0 +1,151 @@
+"""A search's answer in plain sentences, and as Markdown for a bug report."""
+
+import re
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import groupby
+
+from harness.reports.markdown import escape
+from harness.reports.wording import counted, counts, listed, one_line
+from harness.search.answers import Answer, Changes, Edge, Range, Standing, error_of
+from harness.search.trials import Trial
+from harness.spec.model import Variant
+from harness.verdicts.signatures import telling_frames
+
+_FRAMES_SHOWN = 8
+
+
+def changes_text(changes: Changes) -> str:
+    def change(name: str, old: str | None, new: str | None) -> str:
+        return (
+            f"{name} {old} to {new}"
+            if old and new
+            else f"{name} {old or new} {'added' if new else 'removed'}"
+        )
+
+    names = sorted(changes, key=lambda name: name != "python")
+    return listed([change(name, *changes[name]) for name in names], 12)
+
+
+def headlines(answer: Answer, trials: Sequence[Trial]) -> list[str]:
+    """One for each bad range, or one that says why there is none."""
+    if answer.ranges:
+        return [_headline(answer, one) for one in answer.ranges]
+    line = f"{answer.package} {_span(answer.releases[0].version, answer.releases[-1].version)}"
+    good = [trial for trial in trials if trial.verdict == "good"]
+    if not good:
+        return [f"{line}: no evidence. {one_line(trials[-1].cell.reason or '', 300)}"]
+    attempts = sum(trial.cell.total for trial in good)
+    said = f"{line}: never crashed, in {counted(attempts, 'attempt')} on {counted(len(good), 'release')}."
+    if all(map(error_of, good)):
+        said += f" But it never ran to its end either: {one_line(error_of(good[-1]) or '', 300)}"
+    return [said]
+
+
+def _span(first: str, last: str) -> str:
+    return first if first == last else f"{first} to {last}"
+
+
+def _headline(answer: Answer, found: Range) -> str:
+    what = f"{'intermittent ' if found.flaky else ''}{' or '.join(found.outcomes)}"
+    said = f"{answer.package} {_span(found.first_bad, found.last_bad)}: {what}"
+    if found.last_good:
+        said += f". Last good: {found.last_good}{_remarks(found.before, found.flaky)}."
+    elif found is not answer.ranges[0]:
+        said += " (a different crash from the one before)."
+    else:
+        which = "that gave evidence" if found.before.unknown else "in range"
+        said += f" (already bad at the oldest release {which})."
+    if found.first_fixed:
+        label = "First without it" if found.after.confounded else "First fixed"
+        return f"{said} {label}: {found.first_fixed}{_remarks(found.after, found.flaky)}."
+    if found is not answer.ranges[-1]:
+        return f"{said} A different crash follows."
+    unknown = found.after.unknown
+    return f"{said} No fix found{f' ({listed(unknown)} gave too little evidence)' if unknown else ''}."
+
+
+def _remarks(edge: Edge, is_flaky: bool) -> str:
+    remarks = [
+        edge.unknown and f"the change may lie in {listed(edge.unknown)}, which gave no evidence",
+        edge.raises and f"it ends in {one_line(edge.raises, 200)}",
+        is_flaky and f"no crash in {counted(edge.attempts, 'attempt')}",
+        edge.changed and f"also changed: {changes_text(edge.changed)}",
+        edge.confounded and "those changes alone make the difference",
+    ]
+    said = "; ".join(remark for remark in remarks if remark)
+    return f" ({said})" if said else ""
+
+
+def details(answer: Answer) -> Iterator[str]:
+    """What was run, what was not, and what to do about it."""
+    for one in answer.releases:
+        if one.passes_with:
+            yield f"Other packages matter: {one.version} passes after {changes_text(one.passes_with)}."
+        if one.doubt:
+            yield f"{one.version} did not crash, but that proves too little: {one.doubt}."
+    run = sum(one.run for one in answer.releases)
+    yield f"Ran {run} of {counted(len(answer.releases), 'release')}."
+    for verdict, label in (("bad", "Inferred bad"), ("good", "Inferred good"), ("no evidence", "Unknown")):
+        if stretches := _stretches(answer.releases, verdict):
+            yield f"{label}, not run: {listed(stretches, 20)}."
+    if yanked := [one.version for one in answer.releases if one.yanked]:
+        yield f"Yanked: {listed(yanked, 20)}."
+    if local := [one.version for one in answer.releases if one.local]:
+        yield f"From a local wheel: {listed(local)}."
+
+
+def circumstances(
+    answer: Answer, variant: Variant, variables: Mapping[str, str], bad: str | None, has_varied: bool
+) -> Iterator[str]:
+    if answer.ranges and variant.description:
+        yield f"Nothing crashed as it was. These are the results with {variant.description}."
+    if variables:
+        yield f"Run with {' '.join(f'{name}={value}' for name, value in variables.items())}."
+    if bad and any(one.version == bad and one.verdict != "bad" for one in answer.releases):
+        yield f"{bad} was said to be bad, but was not seen to be."
+    if not answer.ranges and any(one.verdict == "good" for one in answer.releases):
+        yield (
+            "No debug allocator, thread count or stack size brought a crash out."
+            if has_varied
+            else "The crash may need a condition (--vary), or certain other packages (try --from FILE)."
+        )
+
+
+def _stretches(releases: Sequence[Standing], verdict: str) -> list[str]:
+    groups = groupby(releases, lambda one: not one.run and one.verdict == verdict)
+    chosen = [list(group) for is_wanted, group in groups if is_wanted]
+    return [_span(group[0].version, group[-1].version) for group in chosen]
+
+
+def markdown(answer: Answer, trials: Sequence[Trial], notes: Iterable[str], command: str) -> str:
+    rows = [
+        "| " + " | ".join([escape(answer.package), "Python", "Result", "Detail"]) + " |",
+        "|---|---|---|---|",
+    ]
+    yanked = {one.version for one in answer.releases if one.yanked}
+    for trial in trials:
+        cell = trial.cell
+        version = cell.packages.get(answer.package, "")
+        detail = cell.reason or cell.signature or error_of(trial) or ""
+        texts = [
+            version + (" (yanked)" if version in yanked else ""),
+            cell.packages.get("python", ""),
+            counts(cell.counts) or cell.outcome,
+            detail,
+        ]
+        if trial.environment.python:
+            rows.append("| " + " | ".join(escape(text, 200) for text in texts) + " |")
+    parts = [*(f"**{escape(line)}**" for line in headlines(answer, trials)), "\n".join(rows)]
+    parts.append("\n".join(f"- {escape(line)}" for line in (*details(answer), *notes)))
+    if answer.specifier:
+        parts.append(f"To exclude the bad releases: `{answer.specifier}`")
+    if worst := next((trial.cell for trial in reversed(trials) if trial.bad and trial.cell.frames), None):
+        frames = telling_frames(worst.frames)[:_FRAMES_SHOWN]
+        stack = [one_line(f"{frame.function or '?'}  {frame.module or ''}", 160) for frame in frames]
+        parts += [f"Stack in {escape(worst.environment)}:", _fenced("\n".join(stack))]
+    return "\n\n".join([*parts, _fenced(one_line(command, 2000))]) + "\n"
+
+
+def _fenced(text: str) -> str:
+    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
+    return f"{fence}\n{text}\n{fence}"
