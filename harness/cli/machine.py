@@ -19,42 +19,36 @@ def clean(
 
     Example: crashmatrix clean --max-disk 5GB
     """
-    import shutil
-
     from harness.engines.containers import Docker
     from harness.environments.store import disk_share
     from harness.environments.supply import Supply
     from harness.progress import size_text
-    from harness.running.disk import evict, inventory
+    from harness.running.disk import inventory, prune
     from harness.spec.values import parse_size
 
     budget = 0 if everything else None if max_disk is None else parse_size(max_disk)
     supply = Supply()
     store = supply.store
     store.sweep()
-    try:
-        images = Docker(supply, ExitStack()).images
-    except MachineFault as error:
-        images = None
-        typer.echo(f"Images are not shown. {error.message}", err=True)
-    before = sum(item.size for item in inventory(store, images))
-    if budget is not None:
-        evict(store, images, lambda stored: sum(item.size or 1 for item in stored) - budget)
-    left = inventory(store, images)
-    if everything and not left:
-        shutil.rmtree(store.records)
-    rows: dict[str, list[int]] = {"registry answers": [disk_share(store.records)]}
-    for item in left:
-        rows.setdefault(f"image {item.name}" if "/" in item.name else item.name.partition("-")[0], []).append(
-            item.size
-        )
+    with ExitStack() as holds:
+        try:
+            images = Docker(supply, holds).images
+        except MachineFault as error:
+            images = None
+            typer.echo(f"Images are not shown. {error.message}", err=True)
+        removed = None if budget is None else prune(store, images, budget)
+        rows: dict[str, list[int]] = {"registry answers": [disk_share(store.records)]}
+        for item in inventory(store, images):
+            kind = f"image {item.name}" if "/" in item.name else item.name.partition("-")[0]
+            rows.setdefault(kind, []).append(item.size)
     for name, sizes in sorted(rows.items(), key=lambda row: -sum(row[1])):
         typer.echo(f"{size_text(sum(sizes)):>9}  {name}{f' ({len(sizes)})' if len(sizes) > 1 else ''}")
-    typer.echo(f"{size_text(sum(map(sum, rows.values()))):>9}  in all; the cache is {store.root}")
-    if budget is None:
+    total = sum(map(sum, rows.values()))
+    typer.echo(f"{size_text(total):>9}  in all; the cache is {store.root}")
+    if budget is None or removed is None:
         typer.echo("Remove it with --all, or the least recently used with --max-disk SIZE.")
     else:
-        typer.echo(f"Removed {size_text(before - sum(item.size for item in left))}.")
+        typer.echo(f"Removed {size_text(removed)}.{' The rest is in use.' if total > budget else ''}")
 
 
 def doctor() -> None:

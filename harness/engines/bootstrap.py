@@ -1,8 +1,10 @@
 """The supervisor's code comes down the pipe, so that images do not depend on the version of crashmatrix."""
 
 import json
+import marshal
 import subprocess
 from contextlib import ExitStack
+from functools import cache
 from pathlib import Path
 
 from harness import supervisor
@@ -35,18 +37,30 @@ sys.stdout.buffer.write(marshal.dumps(modules))
 """
 
 
-def supervisor_code(supply: Supply) -> bytes:
-    """What BOOTSTRAP reads. It is compiled once, by the supervisor's own interpreter, not in every container."""
-    sources = {
+@cache
+def _sources() -> dict[str, str]:
+    return {
         f"supervisor.{file.stem}".removesuffix(".__init__"): file.read_text(encoding="utf-8")
         for file in Path(supervisor.__file__).parent.glob("*.py")
     }
+
+
+def _framed(modules: bytes) -> bytes:
+    return b"%12d%b" % (len(modules), modules)
+
+
+def supervisor_code(supply: Supply) -> bytes:
+    """What BOOTSTRAP reads. It is compiled once, by the supervisor's own interpreter, not in every container."""
+    sources = _sources()
+    name = f"supervisor-code-{digest_of(sources, supervisor_entry())[:24]}"
+    if not (supply.store.has(name) or supply.store.has(supervisor_entry())):
+        # A pulled image holds the only copy of that interpreter, and must run without conda-forge.
+        return _framed(marshal.dumps(sources, 4))
     with ExitStack() as holds:
 
         def make(folder: Path) -> None:
             command = [*supervisor_python(supervisor_home(supply, holds)), "-c", _COMPILE]
             compiled = subprocess.check_output(command, input=json.dumps(sources).encode(), env={})
-            (folder / "code").write_bytes(b"%12d%b" % (len(compiled), compiled))
+            (folder / "code").write_bytes(_framed(compiled))
 
-        name = f"supervisor-code-{digest_of(sources, supervisor_entry())[:24]}"
         return (supply.store.get(name, make, holds) / "code").read_bytes()

@@ -1,9 +1,11 @@
 """Choosing an engine. A case never runs without one."""
 
+import os
 import platform
 from contextlib import ExitStack
 
 from harness.engines.engine import Engine
+from harness.environments.store import MOVE_THE_CACHE
 from harness.environments.supply import Supply
 from harness.errors import MachineFault
 
@@ -15,6 +17,9 @@ def open_engine(name: str | None, supply: Supply, holds: ExitStack, prefer: str 
             f"crashmatrix runs cases on Linux on x86-64; this is {platform.system()} on {platform.machine()}.",
             "Use WSL 2, a virtual machine or a CI runner. `check` and `report` work anywhere.",
         )
+    if os.statvfs(supply.store.root).f_flag & os.ST_NOEXEC:
+        message = f"The cache, {supply.store.root}, is on a disk that forbids programs (noexec)."
+        raise MachineFault(message, MOVE_THE_CACHE)
     if name:
         return _open(name, supply, holds)
     other = "sandbox" if prefer == "docker" else "docker"

@@ -12,11 +12,11 @@ from typing import Any
 
 import docker
 import docker.errors
-from docker.types import LogConfig, Mount, Ulimit
+from docker.types import LogConfig, Mount
 
 from harness.engines.daemon import asking_daemon, connect
 from harness.engines.engine import HOSTNAME, Root, hold_name, writable_folders
-from harness.engines.images import CACHE_LABEL, PROCESS_LABEL, Images
+from harness.engines.images import Images
 from harness.engines.terminal import relay
 from harness.environments.base import (
     SUPERVISOR_HOME,
@@ -31,6 +31,8 @@ from harness.environments.supply import Supply
 from harness.errors import MachineFault
 from harness.spec.model import MIB, PREFIX, Limits
 
+CACHE_LABEL = "crashmatrix.cache"
+_RUN_LABEL = "crashmatrix.run"
 _STDERR = 2
 
 
@@ -54,10 +56,11 @@ class _Container:
         self.socket.sendall(data)
 
     def next_frame(self) -> tuple[int, bytes]:
-        if len(header := self._read(8)) < 8:
-            return 0, b""
-        stream, length = struct.unpack(">BxxxL", header)
-        return stream, self._read(length) if length else self.next_frame()[1]
+        while len(header := self._read(8)) == 8:
+            stream, length = struct.unpack(">BxxxL", header)
+            if length:
+                return stream, self._read(length)
+        return 0, b""
 
     def receive(self, timeout: float) -> bytes:
         self.socket.settimeout(timeout)
@@ -96,7 +99,8 @@ class Docker:
     def __init__(self, supply: Supply, holds: ExitStack) -> None:
         self._supply, self._holds = supply, holds
         self._client = connect()
-        self.images = Images(self._client, supply)
+        self._labels = {CACHE_LABEL: supply.store.identity, _RUN_LABEL: supply.store.token("run", holds)}
+        self.images = Images(self._client, supply, self._labels)
         self._bases: dict[str, str] = {}
         with asking_daemon("describe itself"):
             about = self._client.version()
@@ -112,12 +116,13 @@ class Docker:
             self._client.ping()
 
     def sweep(self) -> None:
-        """Removes containers of runs that were killed before they could start them."""
+        """Removes the containers of this cache's runs that were killed, or that lost the daemon."""
+        store = self._supply.store
         with asking_daemon("list containers"):
-            ours = {"label": f"{CACHE_LABEL}={self._supply.store.identity}"}
-            for container in self._client.containers(all=True, filters=ours):
-                owner = container["Labels"].get(PROCESS_LABEL)
-                if owner and container["State"] != "running" and not Path("/proc", owner).exists():
+            for container in self._client.containers(
+                all=True, filters={"label": f"{CACHE_LABEL}={store.identity}"}
+            ):
+                if (run := container["Labels"].get(_RUN_LABEL)) and not store.is_held(run):
                     with suppress(docker.errors.APIError):
                         self._client.remove_container(container["Id"], v=True, force=True)
 
@@ -164,6 +169,8 @@ class Docker:
             supervisor = supervisor_home(self._supply, self._holds)
             mounts = {SUPERVISOR_HOME: supervisor, **({PREFIX: root.prefix} if root.prefix else {}), **mounts}
         folders = {folder: size for folder, size in writable_folders(limits).items() if folder not in mounts}
+        if not limits.network:  # the daemon would copy the host's
+            mounts = {**mounts, "/etc/resolv.conf": Path(os.devnull)}
         # The supervisor enforces the limits, as it does in the sandbox. These are the backstop above them.
         memory = limits.memory + limits.scratch + limits.shared_memory + 512 * MIB
         host = self._client.create_host_config(
@@ -178,7 +185,6 @@ class Docker:
             memswap_limit=memory,
             pids_limit=2 * limits.processes + 64,
             shm_size=folders.pop("/dev/shm"),
-            ulimits=[Ulimit(name="stack", soft=limits.stack, hard=-1)] if interactive else None,
             tmpfs={
                 folder: f"rw,exec,size={size},mode=1777,uid={USER_ID},gid={USER_ID}"
                 for folder, size in folders.items()
@@ -187,7 +193,7 @@ class Docker:
             log_config=LogConfig(type="none"),
         )
         created = self._client.create_container(
-            root.image or root.base_image or self._base(root.glibc),
+            self.images.claim_of(root.image) if root.image else root.base_image or self._base(root.glibc),
             entrypoint=list(command[:1]),
             command=list(command[1:]),
             environment=dict(variables),
@@ -196,7 +202,7 @@ class Docker:
             working_dir=WORKING_FOLDER,
             stdin_open=True,
             tty=interactive and os.isatty(0),
-            labels=self.images.labels,
+            labels=self._labels,
             healthcheck={"test": ["NONE"]},
             host_config=host,
             use_config_proxy=False,
@@ -210,7 +216,7 @@ class Docker:
             with self._supply.store.making(hold_name(tag)):
                 if not self.images.identity(tag):
                     self.images.build(tag, [Layer(base_root(self._supply, glibc, self._holds))], None)
-            self._bases[glibc] = tag
+            self._bases[glibc] = self.images.claim_of(tag)
         return self._bases[glibc]
 
 

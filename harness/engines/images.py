@@ -1,10 +1,13 @@
-"""Our tagged images: streamed into the daemon, kept in a registry, listed and removed."""
+"""Our tagged images: streamed into the daemon, kept in a registry, listed and removed.
+
+Many caches may share one daemon, and so one image. Each cache that uses an image gives it a second tag,
+its claim. A cache removes only its own claims, and the daemon keeps an image for as long as it has a tag.
+"""
 
 import json
-import os
-from collections.abc import Iterable, Iterator
+import re
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import docker
@@ -17,10 +20,13 @@ from harness.environments.faults import failure
 from harness.environments.layers import Layer, tar_layers
 from harness.environments.settings import registries_only
 from harness.environments.supply import Supply
-from harness.errors import MachineFault, Unavailable
+from harness.errors import BadInput, MachineFault, Unavailable
 
-CACHE_LABEL = "crashmatrix.cache"
-PROCESS_LABEL = "crashmatrix.process"
+_OURS = "crashmatrix/"
+_CLAIMS = "crashmatrix-claims/"
+_REPOSITORY = re.compile(r"([A-Za-z0-9.-]+|\[[0-9A-Fa-f:]+\])(:\d+)?(/[a-z0-9]+([._-]+[a-z0-9]+)*)+")
+# How daemons say that a registry answered, and has no such image.
+_ABSENT = ("not found", "manifest unknown", "name unknown")
 
 
 class OwnImage(NamedTuple):
@@ -29,13 +35,25 @@ class OwnImage(NamedTuple):
 
 
 class Images:
-    def __init__(self, client: docker.APIClient, supply: Supply) -> None:
-        self._client, self._supply = client, supply
-        self.labels = {CACHE_LABEL: supply.store.identity, PROCESS_LABEL: str(os.getpid())}
+    def __init__(self, client: docker.APIClient, supply: Supply, labels: dict[str, str]) -> None:
+        self._client, self._supply, self._labels = client, supply, labels
+
+    def claim_of(self, tag: str) -> str:
+        """The image's name that no other cache removes."""
+        return f"{_CLAIMS}{self._supply.store.identity}:{tag.rpartition(':')[2]}"
 
     def identity(self, name: str) -> str | None:
-        with asking_daemon("look for an image"), suppress(docker.errors.NotFound):
-            return str(self._client.inspect_image(name)["Id"])
+        """None if the daemon lacks it. One of ours is claimed, so that it is still there when it is needed."""
+        found = self._inspect(name).get("Id")
+        if not name.startswith(_OURS):
+            return found
+        claim = self.claim_of(name)
+        claimed = self._inspect(claim).get("Id")
+        if bool(found) == bool(claimed):
+            return claimed
+        with asking_daemon("tag an image"), suppress(docker.errors.NotFound):
+            self._tag(*((claim, name) if claimed else (name, claim)))
+            return claimed or found
         return None
 
     def base_identity(self, name: str) -> str:
@@ -53,12 +71,11 @@ class Images:
         self, tag: str, layers: Iterable[Layer], base_image: str | None, size: int | None = None
     ) -> None:
         """The daemon tags an image only once it has all of it, so a cut stream leaves nothing."""
-        repository, _, version = tag.rpartition(":")
+        repository, _, version = self.claim_of(tag).rpartition(":")
         settings = [f"ENV {name}={value}" for name, value in VARIABLES.items()]
         settings += [f"USER {USER_ID}:{USER_ID}", f"WORKDIR {WORKING_FOLDER}", 'CMD ["/bin/sh"]']
-        settings.append(f"LABEL {CACHE_LABEL}={self._supply.store.identity}")
         ours: list[Exception] = []
-        with self._supply.progress.task(f"image {repository}", size, "bytes") as advance:
+        with self._supply.progress.task(f"image {tag.rpartition(':')[0]}", size, "bytes") as advance:
 
             def stream() -> Iterator[bytes]:
                 try:
@@ -81,11 +98,14 @@ class Images:
                             raise failure(MachineFault, "Docker could not store an image", problem)
             except MachineFault as error:
                 raise ours[0] if ours else error from None
+        self.identity(tag)
 
     def _add_to(
         self, base: str, archive: Iterator[bytes], repository: str, version: str, settings: list[str]
     ) -> None:
-        container = self._client.create_container(base, ["/bin/sh"], entrypoint=[], labels=self.labels)["Id"]
+        container = self._client.create_container(base, ["/bin/sh"], entrypoint=[], labels=self._labels)["Id"]
+        # With the container's labels, a user's own container of this image would pass for one of ours.
+        settings = [*settings, *(f'LABEL {name}=""' for name in self._labels)]
         try:
             self._client.put_archive(container, "/", archive)
             self._client.commit(container, repository, version, changes=settings)
@@ -95,68 +115,101 @@ class Images:
     def pull(self, registry: str, tag: str) -> bool:
         """Whether the registry had it."""
         remote = _remote_name(registry, tag)
-        if self._pull(remote):
+        if problem := self._pull(remote):
+            error = failure(Unavailable, f"Cannot pull {remote}, so it is built here", problem)
+            if isinstance(error, OSError):
+                raise error
+            if not any(words in problem for words in _ABSENT):
+                self._supply.progress.say(str(error))
             return False
         with asking_daemon("tag an image"):
-            self._client.tag(remote, *tag.rsplit(":", 1))
-            self._client.remove_image(remote)
-        # It carries the label of the cache that built it.
-        self._pulled(tag).touch()
-        return True
+            self._tag(remote, self.claim_of(tag))
+            self._untag(remote)
+        return bool(self.identity(tag))
 
     def push(self, registry: str, tag: str) -> None:
         remote = _remote_name(registry, tag)
-        with asking_daemon("push an image"), self._supply.progress.task(f"pushing {tag}"):
-            self._client.tag(tag, *remote.rsplit(":", 1))
+        with (
+            self._supply.store.making(hold_name(tag)),
+            asking_daemon("push an image"),
+            self._supply.progress.task(f"pushing {tag}"),
+        ):
+            self._tag(self.claim_of(tag), remote)
             try:
-                problem = _first_error(self._client.push(*remote.rsplit(":", 1), stream=True, decode=True))
+                problem = _problem_of(lambda: self._client.push(remote, stream=True, decode=True))
             finally:
-                self._client.remove_image(remote)
+                self._untag(remote)
         if problem:
             raise Unavailable(
                 f"Cannot push {tag}: {problem}", "Check `docker login` and the registry's name."
             )
 
     def own(self) -> list[OwnImage]:
-        """Those that were built or pulled with this cache."""
+        """Those that this cache has claimed."""
         with asking_daemon("list images"):
-            listed = self._client.images(filters={"label": CACHE_LABEL})
-        return [
-            OwnImage(tag, image["Size"])
-            for image in listed
-            for tag in (
-                name.removeprefix("localhost/").removeprefix("docker.io/")
-                for name in image.get("RepoTags") or ()
-            )
-            if tag.startswith("crashmatrix/")
-            and (image["Labels"][CACHE_LABEL] == self._supply.store.identity or self._pulled(tag).exists())
-        ]
+            listed = self._client.images()
+        own = []
+        for image in listed:
+            tags = _tags_of(image)
+            for claim in (tag for tag in tags if tag == self.claim_of(tag)):
+                names = (tag for tag in tags if tag.startswith(_OURS) and self.claim_of(tag) == claim)
+                own.append(OwnImage(min(names, default=claim), image["Size"]))
+        return own
 
     def remove(self, tag: str) -> bool:
-        """Unless a run holds it, or a container uses it."""
+        """Gives up the claim, unless a run holds it or a container needs it. The last claim takes the image."""
+        claim = self.claim_of(tag)
 
         def remove() -> None:
-            with asking_daemon("remove an image"), suppress(docker.errors.APIError):
-                self._client.remove_image(tag)
+            tags = _tags_of(self._inspect(claim))
+            is_shared = any(other.startswith(_CLAIMS) and other != claim for other in tags)
+            with asking_daemon("remove an image"):
+                for name in [*(other for other in tags if other.startswith(_OURS) and not is_shared), claim]:
+                    self._untag(name)
 
-        return self._supply.store.unless_held(hold_name(tag), remove) and not self.identity(tag)
+        return self._supply.store.unless_held(hold_name(tag), remove) and not self._inspect(claim)
 
-    def _pulled(self, tag: str) -> Path:
-        return self._supply.store.records / f"{hold_name(tag)}.pulled"
+    def _inspect(self, name: str) -> dict[str, Any]:
+        with asking_daemon("look for an image"), suppress(docker.errors.NotFound):
+            return dict(self._client.inspect_image(name))
+        return {}
+
+    def _tag(self, image: str, name: str) -> None:
+        self._client.tag(image, *name.rsplit(":", 1))
+
+    def _untag(self, name: str) -> None:
+        with suppress(docker.errors.APIError):  # gone already, or the last tag of a container's image
+            self._client.remove_image(name)
 
     def _pull(self, name: str) -> str | None:
         with asking_daemon("pull an image"), self._supply.progress.task(f"pulling {name}"):
-            try:
-                return _first_error(self._client.pull(name, stream=True, decode=True))
-            except docker.errors.APIError as error:
-                return str(error.explanation or error)
+            return _problem_of(lambda: self._client.pull(name, stream=True, decode=True))
+
+
+def _tags_of(image: dict[str, Any]) -> list[str]:
+    """Podman writes a host before every name, even one that never left the machine."""
+    return ["/".join(tag.split("/")[-2:]) for tag in image.get("RepoTags") or ()]
 
 
 def _remote_name(registry: str, tag: str) -> str:
+    if not _REPOSITORY.fullmatch(registry):
+        raise BadInput(
+            f"--registry takes a repository, and {registry!r} is none.",
+            "Write HOST/NAME in lower case, with no scheme and no tag, as in registry.example/team/crashes.",
+        )
     return f"{registry}:{tag.rpartition(':')[2]}"
+
+
+def _problem_of(transfer: Callable[[], Iterable[dict[str, Any]]]) -> str | None:
+    try:
+        return _first_error(transfer())
+    except docker.errors.APIError as error:
+        return str(error.explanation or error)
+    except docker.errors.DockerException as error:  # of a credential helper
+        return str(error)
 
 
 def _first_error(events: Iterable[dict[str, Any]]) -> str | None:
     """The daemon answers 200 at once, and reports a later failure inside the stream."""
-    errors = [event.get("error") or event.get("errorDetail", {}).get("message") for event in events]
+    errors = [event.get("error") or (event.get("errorDetail") or {}).get("message") for event in events]
     return next(filter(None, errors), None)

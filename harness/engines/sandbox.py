@@ -124,6 +124,7 @@ class Sandbox:
             *(self._program, "--unshare-all", "--unshare-user", "--cap-drop", "ALL", "--hostname", HOSTNAME),
             *("--uid", USER_ID, "--gid", USER_ID, "--chdir", WORKING_FOLDER),
             *("--ro-bind", self._bases[root.glibc], "/", "--proc", "/proc", "--dev", "/dev"),
+            *("--mqueue", "/dev/mqueue"),  # or the supervisor could not remove an attempt's queues
             # Libraries count cores and caches from here, as they can under Docker.
             *("--tmpfs", "/sys", "--ro-bind-try", "/sys/devices/system", "/sys/devices/system"),
         ]

@@ -24,6 +24,7 @@ class _Event(msgspec.Struct):
     event: str
     attempt: Attempt | None = None
     collected: bytes | None = None
+    marked: bool = False
     message: str = ""
 
 
@@ -53,6 +54,7 @@ class Session:
         self._unread = bytearray()
         self._ready = False
         self.files = b""
+        self.is_marked = False  # by an attempt, in a way that the next could see
 
     def attempt(
         self,
@@ -71,8 +73,10 @@ class Session:
             "command": command,
             "variables": VARIABLES | dict(variables),
             "timeout": timeout,
+            "trace": trace,
+            "limits": self._limits,
+            "collect": collect,
         }
-        request |= {"trace": trace, "limits": self._limits, "collect": collect}
         try:
             if not self._ready:
                 self._channel.send(self._code)
@@ -86,6 +90,7 @@ class Session:
                 on_idle(event.event == "idle")
         except (OSError, ValueError) as error:
             raise self._lost(f"the supervisor stopped answering ({type(error).__name__})") from error
+        self.is_marked |= event.marked
         return event.attempt, event.collected or b""
 
     def close(self) -> None:

@@ -170,7 +170,8 @@ def _copy_with_libraries(
             "--list",
             file,
         ]
-        listing = subprocess.run(command, capture_output=True, text=True, env={}).stdout
+        # Out of Ctrl-C's reach: an empty listing would make a base that lacks libraries.
+        listing = subprocess.run(command, capture_output=True, text=True, env={}, process_group=0).stdout
         needed |= set(re.findall(r"^\s*([^\s/]+) =>", listing, re.MULTILINE))
     for name in needed:
         if not (target / name).exists():

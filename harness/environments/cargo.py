@@ -17,8 +17,6 @@ from harness.errors import Broken, Unavailable
 from harness.files import digest_of
 from harness.spec.model import PREFIX
 
-# Cargo's name for its default registry in lock files, whichever mirror serves it.
-_DEFAULT_SOURCE = "registry+https://github.com/rust-lang/crates.io-index"
 _OFFLINE_CONFIG = f"""\
 [source.crates-io]
 replace-with = "vendored"
@@ -57,29 +55,25 @@ def vendored(supply: Supply, lock: Lock, holds: ExitStack) -> Path:
     def make(target: Path) -> None:
         # Asking for each one exactly, without features, keeps cargo from adding or dropping any.
         dependencies = [
-            f"c{number} = {{ package = {json.dumps(crate.name)}, version = {json.dumps('=' + crate.version.partition('+')[0])}, default-features = false }}"
+            f"c{number} = {{ package = {json.dumps(crate.name)}, default-features = false, "
+            f"version = {json.dumps('=' + crate.version.partition('+')[0])} }}"
             for number, crate in enumerate(lock.crates)
         ]
-        pins = (
-            f"[[package]]\nname = {json.dumps(crate.name)}\nversion = {json.dumps(crate.version)}\n"
-            f'source = "{_DEFAULT_SOURCE}"\nchecksum = {json.dumps(crate.sha256)}\n'
-            for crate in lock.crates
-        )
         with supply.store.scratch() as folder:
-            (folder / "Cargo.lock").write_text("version = 3\n" + "".join(pins))
-            _cargo(
-                supply,
-                folder,
-                dependencies,
-                "vendor",
-                "--respect-source-config",
-                "--versioned-dirs",
-                str(target / "vendor"),
+            # Cargo takes a yanked crate only from a lock file, under its own name for the default registry.
+            about = _cargo(supply, folder, dependencies, "metadata", "--no-deps", "--format-version=1")
+            source = json.loads(about)["packages"][0]["dependencies"][0]["source"]
+            pins = (
+                f"[[package]]\nname = {json.dumps(crate.name)}\nversion = {json.dumps(crate.version)}\n"
+                f"source = {json.dumps(source)}\nchecksum = {json.dumps(crate.sha256)}\n"
+                for crate in lock.crates
             )
+            (folder / "Cargo.lock").write_text("version = 3\n" + "".join(pins))
+            options = ("--respect-source-config", "--versioned-dirs", str(target / "vendor"))
+            _cargo(supply, folder, dependencies, "vendor", *options)
             if differing := set(_crates_in(folder)) ^ set(lock.crates):
-                raise Unavailable(
-                    f"The registry's crates differ from the lock: {', '.join(sorted({c.name for c in differing}))}."
-                )
+                names = ", ".join(sorted({crate.name for crate in differing}))
+                raise Unavailable(f"The registry's crates differ from the lock: {names}.")
         (target / "config.toml").write_text(_OFFLINE_CONFIG)
         (target / "config").symlink_to("config.toml")  # the only name that cargo before 1.39 reads
 
@@ -91,7 +85,7 @@ def _crates_in(folder: Path) -> tuple[Crate, ...]:
     return tuple(Crate(p["name"], p["version"], p["checksum"]) for p in packages if "checksum" in p)
 
 
-def _cargo(supply: Supply, folder: Path, dependencies: Sequence[str], *arguments: str) -> None:
+def _cargo(supply: Supply, folder: Path, dependencies: Sequence[str], *arguments: str) -> str:
     manifest = ['[package]\nname = "crashmatrix-environment"\nversion = "0.0.0"\nedition = "2018"\n']
     manifest += ['[lib]\npath = "lib.rs"\n[workspace]\n[dependencies]', *dependencies]
     (folder / "Cargo.toml").write_text("\n".join(manifest))
@@ -113,3 +107,4 @@ def _cargo(supply: Supply, folder: Path, dependencies: Sequence[str], *arguments
     if answer.returncode:
         conflict = "failed to select a version for `" in answer.stderr or "failed to parse" in answer.stderr
         raise failure(Broken if conflict else Unavailable, "Cannot get the crates", answer.stderr)
+    return answer.stdout

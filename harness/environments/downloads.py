@@ -5,10 +5,11 @@ import time
 from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import TypeVar
+from urllib.parse import unquote, urlsplit
 
 import requests
 
-from harness.environments.settings import certificates
+from harness.environments.settings import certificates, index_url
 from harness.errors import Unavailable
 from harness.progress import Progress
 
@@ -16,6 +17,9 @@ T = TypeVar("T")
 
 RETRY_PAUSES = (0.2, 1, 3)
 _PASSING_STATUSES = {408, 425, 429, 500, 502, 503, 504}
+_LONGEST_PAUSE = 30
+# For so many seconds, a server that could not be reached gets one try a request. Offline work stays quick.
+_OUT_OF_REACH = 30
 _CHUNK = 1 << 20
 
 
@@ -28,37 +32,72 @@ class Downloader:
         self._progress = progress
         self._certificates = certificates() or True
         self._session = requests.Session()
+        self._given_up: dict[str, float] = {}  # by server
         for scheme in ("http://", "https://"):
             self._session.mount(scheme, requests.adapters.HTTPAdapter(pool_maxsize=32))
 
     def get(self, url: str, what: str, read: Callable[[requests.Response], T], headers: dict[str, str]) -> T:
-        pauses = iter(RETRY_PAUSES)
+        server = _server(url)
+        is_out_of_reach = time.monotonic() < self._given_up.get(server, 0)
+        pauses = iter(() if is_out_of_reach else RETRY_PAUSES)
         while True:
+            asked_pause, reached = 0, True
             try:
                 with self._session.get(
-                    url, headers=headers, stream=True, timeout=(15, 180), verify=self._certificates
+                    url,
+                    headers=headers,
+                    auth=_index_login(url),
+                    stream=True,
+                    timeout=(15, 180),
+                    verify=self._certificates,
                 ) as response:
                     if response.ok:
+                        self._given_up.pop(server, None)
                         return read(response)
                     cause = f"the server answered {response.status_code}"
                     if response.status_code not in _PASSING_STATUSES:
                         kind = NotFound if response.status_code in (404, 410) else Unavailable
                         raise kind(f"Cannot download {what}: {cause}.")
+                    if (after := response.headers.get("Retry-After", "")).isdecimal():
+                        asked_pause = min(int(after), _LONGEST_PAUSE)
             except requests.RequestException as error:
-                cause = _cause(error)
+                cause, reached = _cause(error), not isinstance(error, requests.ConnectionError)
             if (pause := next(pauses, None)) is None:
+                if not reached:
+                    self._given_up[server] = time.monotonic() + _OUT_OF_REACH
                 raise Unavailable(f"Cannot download {what}: {cause}.", "Check the network, proxy and mirror.")
-            time.sleep(pause)
+            time.sleep(max(pause, asked_pause))
 
     def save(self, url: str, target: Path, sha256: str | None) -> str:
         """Saves a file, checks its hash if that is known, and gives the hash."""
 
         def read(response: requests.Response) -> str:
-            total = int(response.headers.get("Content-Length", 0)) or None
-            with self._progress.task(target.name, total, "bytes") as advance:
-                return write_checked(response.iter_content(_CHUNK), target, sha256, advance)
+            # Some servers call a .tar.gz an encoded .tar, but the hash is that of the file as it is.
+            if target.name.endswith("gz"):
+                response.raw.headers.discard("Content-Encoding")
+            total = response.raw.length_remaining
+            try:
+                with self._progress.task(target.name, total, "bytes") as advance:
+                    return write_checked(response.iter_content(_CHUNK), target, sha256, advance)
+            except Unavailable as error:
+                if total is None and not response.raw.chunked:  # then only the hash shows a cut
+                    raise requests.exceptions.ChunkedEncodingError from error
+                raise
 
         return self.get(url, target.name, read, {"Accept-Encoding": "identity"})
+
+
+def _server(url: str) -> str:
+    parts = urlsplit(url)
+    return f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}"
+
+
+def _index_login(url: str) -> tuple[str, str] | None:
+    """A mirror's pages link to its files without the password, which goes to that server alone."""
+    index = urlsplit(index_url())
+    if index.username and _server(url) == _server(index_url()):
+        return unquote(index.username), unquote(index.password or "")
+    return None
 
 
 def copy_checked(source: Path, target: Path, sha256: str | None) -> str:
@@ -91,7 +130,8 @@ def _cause(error: requests.RequestException) -> str:
         requests.exceptions.SSLError: "its certificate is not trusted (SSL_CERT_FILE names a bundle)",
         requests.exceptions.ProxyError: "the proxy refused the connection",
         requests.exceptions.Timeout: "the server did not answer in time",
-        requests.exceptions.ChunkedEncodingError: "the download was cut short",
+        requests.exceptions.ChunkedEncodingError: "the download was cut short or damaged",
+        requests.exceptions.InvalidSchema: "its address, or the proxy's, is neither http nor https",
         requests.exceptions.ConnectionError: "the server cannot be reached",
     }
     return next((text for kind, text in causes.items() if isinstance(error, kind)), type(error).__name__)

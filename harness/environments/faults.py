@@ -7,6 +7,8 @@ from pathlib import Path
 
 from harness.errors import CrashmatrixError
 
+FULL_DISK = (errno.ENOSPC, errno.EDQUOT)
+
 
 def publishable(text: str) -> str:
     """Without addresses, which can hold a mirror's password, and without this machine's folders."""
@@ -26,6 +28,11 @@ def _file_name(address: re.Match[str]) -> str:
 
 def failure(kind: type[CrashmatrixError], what: str, detail: object, hint: str | None = None) -> Exception:
     """A full disk is the machine's fault, whichever tool met it, and must not become an environment's."""
-    if os.strerror(errno.ENOSPC).lower() in str(detail).lower():
-        return OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+    for number in (*FULL_DISK, errno.EFBIG):
+        if os.strerror(number).lower() in str(detail).lower():
+            return OSError(number, os.strerror(number))
     return kind(f"{what}: {publishable(str(detail))}", hint)
+
+
+def full_disk() -> OSError:
+    return OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))

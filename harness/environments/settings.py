@@ -6,8 +6,11 @@ import re
 import ssl
 import subprocess
 import sys
+from collections.abc import Callable
 from functools import cache
 from pathlib import Path
+from typing import Any
+from urllib.request import getproxies
 
 import platformdirs
 
@@ -35,7 +38,8 @@ def _pip_setting(name: str) -> str | None:
     ]
     config = configparser.RawConfigParser()
     try:
-        config.read(files, encoding="utf-8-sig")
+        # So pip is told to read none of them.
+        config.read([] if os.environ.get("PIP_CONFIG_FILE") == os.devnull else files, encoding="utf-8-sig")
     except (configparser.Error, UnicodeError) as error:
         raise BadInput(f"Cannot read pip's configuration: {error}", "Correct that file.") from error
     spellings = [
@@ -91,24 +95,48 @@ def _index_of_uv() -> str:
     return found[1]
 
 
-def conda_forge_mirror() -> str | None:
-    """From conda's or mamba's settings. Pixi's mirrors are applied by rattler itself."""
+def _conda_setting(pick: Callable[[dict[str, Any]], object]) -> str | None:
+    """What `pick` finds in the first of conda's or mamba's files that has it."""
     import yaml
 
-    if alias := _first_variable("CONDA_CHANNEL_ALIAS", "MAMBA_CHANNEL_ALIAS"):
-        return f"{alias.rstrip('/')}/conda-forge"
     chosen = _first_variable("CONDARC", "MAMBARC")
-    homes = [Path.home() / name for name in (".mambarc", ".condarc", ".conda/.condarc")]
-    for file in [*([Path(chosen)] if chosen else []), *homes, Path("/etc/conda/.condarc")]:
-        if not file.is_file():
-            continue
+    names = (".mambarc", ".condarc", ".conda/.condarc", ".config/conda/.condarc")
+    for file in map(Path, [chosen or "", *(Path.home() / name for name in names), "/etc/conda/.condarc"]):
         try:
-            config = yaml.safe_load(file.read_bytes()) or {}
-            if mirrors := (config.get("mirrored_channels") or {}).get("conda-forge"):
-                return str(mirrors[0])
-            alias = (config.get("custom_channels") or {}).get("conda-forge") or config.get("channel_alias")
-        except (yaml.YAMLError, AttributeError) as error:
+            if file.is_file() and (found := pick(yaml.safe_load(file.read_bytes()) or {})):
+                return str(found)
+        except (yaml.YAMLError, AttributeError, TypeError, KeyError) as error:
             raise BadInput(f"Cannot read {file}: {error}", "Correct that file.") from error
-        if alias:
-            return f"{alias.rstrip('/')}/conda-forge"
     return None
+
+
+def conda_forge_mirror() -> str | None:
+    """From conda's or mamba's settings. Pixi's mirrors are applied by rattler itself."""
+
+    def under(alias: str | None) -> str | None:
+        return alias and f"{alias.rstrip('/')}/conda-forge"
+
+    def pick(config: dict[str, Any]) -> object:
+        mirrors = (config.get("mirrored_channels") or {}).get("conda-forge") or [
+            channel.rstrip("/")
+            for channel in config.get("channels") or ()
+            if re.fullmatch(r"\w+://.*/conda-forge/?", channel)
+        ]
+        alias = (config.get("custom_channels") or {}).get("conda-forge") or config.get("channel_alias")
+        return mirrors[0] if mirrors else under(alias)
+
+    return under(_first_variable("CONDA_CHANNEL_ALIAS", "MAMBA_CHANNEL_ALIAS")) or _conda_setting(pick)
+
+
+def adopt_proxy() -> None:
+    """A proxy that only pip's or conda's settings name is put where every library and tool looks for one."""
+    if getproxies().keys() - {"no"}:
+        return
+    for scheme in ("http", "https"):
+        proxy = (
+            _first_variable("PIP_PROXY")
+            or _pip_setting("proxy")
+            or _conda_setting(lambda config: (config.get("proxy_servers") or {}).get(scheme))  # noqa: B023
+        )
+        if proxy:
+            os.environ[f"{scheme}_proxy"] = proxy

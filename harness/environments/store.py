@@ -10,7 +10,12 @@ from pathlib import Path
 
 import platformdirs
 
+from harness.environments.faults import FULL_DISK, full_disk
+from harness.errors import BadInput
 from harness.files import digest_of
+
+MOVE_THE_CACHE = "Name another folder in CRASHMATRIX_CACHE."
+_NO_ROOM = 1 << 20
 
 
 class Store:
@@ -22,7 +27,13 @@ class Store:
         self.records = self.root / "crashmatrix-records"
         self._locks = self.root / "crashmatrix-locks"
         for folder in (self.entries, self.records, self._locks):
-            folder.mkdir(parents=True, exist_ok=True)
+            try:
+                folder.mkdir(parents=True, exist_ok=True)
+            except OSError as error:
+                if error.errno in FULL_DISK:
+                    raise
+            if not (folder.is_dir() and os.access(folder, os.W_OK)):
+                raise BadInput(f"Cannot write to the cache, {self.root}.", MOVE_THE_CACHE)
 
     @property
     def identity(self) -> str:
@@ -52,13 +63,18 @@ class Store:
     @contextmanager
     def scratch(self) -> Iterator[Path]:
         """A temporary folder on the cache's disk. If the process is killed, a later sweep removes it."""
-        name = f"scratch-{os.urandom(8).hex()}"
-        try:
-            with ExitStack() as holds:
-                self.hold(name, holds)
-                yield holds.enter_context(self._partial(name))
-        finally:
-            (self._locks / f"{name}.use").unlink(missing_ok=True)
+        with ExitStack() as holds:
+            yield holds.enter_context(self._partial(self.token("scratch", holds)))
+
+    def token(self, kind: str, holds: ExitStack) -> str:
+        """A new name, which is held until `holds` closes or the process dies."""
+        name = f"{kind}-{os.urandom(8).hex()}"
+        holds.callback((self._locks / f"{name}.use").unlink, missing_ok=True)
+        self.hold(name, holds)
+        return name
+
+    def is_held(self, name: str) -> bool:
+        return (self._locks / f"{name}.use").exists() and not self.unless_held(name, lambda: None)
 
     def hold(self, name: str, holds: ExitStack) -> None:
         holds.enter_context(self._flock(f"{name}.use", fcntl.LOCK_SH))
@@ -86,9 +102,12 @@ class Store:
         """Removes an entry and any half-made copy, unless a run holds it."""
 
         def remove() -> None:
-            with self._partial(name) as partial:
-                if self.has(name):
-                    (self.entries / name).replace(partial)
+            # It creates nothing, so that it works on a full disk.
+            partial = self.entries / f"{name}.partial"
+            shutil.rmtree(partial, ignore_errors=True)
+            if self.has(name):
+                (self.entries / name).replace(partial)
+                shutil.rmtree(partial, ignore_errors=True)
 
         return self.unless_held(name, remove)
 
@@ -110,6 +129,11 @@ class Store:
         partial.mkdir()
         try:
             yield partial
+        except Exception as error:
+            # Tools report a full disk in many ways, and none may be taken for the environment's fault.
+            if shutil.disk_usage(self.root).free < _NO_ROOM:
+                raise full_disk() from error
+            raise
         finally:
             shutil.rmtree(partial, ignore_errors=True)
 

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from harness.environments.downloads import Downloader
 from harness.environments.index import Index
+from harness.environments.settings import adopt_proxy
 from harness.environments.store import Store
 from harness.progress import Progress
 
@@ -25,6 +26,7 @@ class Supply:
     def __init__(self, progress: Progress | None = None, root: Path = Path()) -> None:
         self.progress = progress or Progress()
         self.root = root  # local wheels are relative to it
+        adopt_proxy()
         self.store = Store()
         self.downloader = Downloader(self.progress)
         self.index = Index(self.store, self.downloader)

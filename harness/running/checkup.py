@@ -21,7 +21,5 @@ def check_engine(name: str, progress: Progress) -> tuple[bool, str]:
         return False, cell.reason or ""
     if cell.outcome is not Outcome.SEGFAULT:
         return True, f"{lab.engine.version}, but passes will be inconclusive: {cell.attempts[0].unseen}"
-    return (
-        True,
-        f"{lab.engine.version} saw a child's crash{' and took its stack' if cell.frames else ', but took no stack'}.",
-    )
+    stack = " and took its stack" if cell.frames else ", but took no stack"
+    return True, f"{lab.engine.version} saw a child's crash{stack}."

@@ -52,6 +52,18 @@ def evict(store: Store, images: "Images | None", excess: Callable[[list[Stored]]
             return lacking
 
 
+def prune(store: Store, images: "Images | None", budget: int) -> int:
+    """Gives the bytes removed. The registries' answers go last, as they are small and serve offline work."""
+
+    def total(stored: list[Stored]) -> int:
+        return disk_share(store.records) + sum(item.size or 1 for item in stored)
+
+    before = total(inventory(store, images))
+    if evict(store, images, lambda stored: total(stored) - budget) > 0 and not store.names():
+        shutil.rmtree(store.records, ignore_errors=True)
+    return max(before - total(inventory(store, images)), 0)
+
+
 class Disk:
     """With no budget, the free space is the budget, so a run evicts before it would fill the disk."""
 
@@ -65,7 +77,7 @@ class Disk:
     def tenancy(self, name: str, needed: int, is_guess: bool = False) -> Iterator[Callable[[], None]]:
         """Waits until `needed` more bytes fit. It gives a function to call once they have been written."""
         with self._changed:
-            while needed and (lacking := self._make_room(needed)):
+            while (lacking := self._make_room(needed)) and needed:
                 if self._tenants:
                     self._changed.wait()
                 elif self._budget is None or is_guess:
@@ -101,6 +113,6 @@ class Disk:
         return max(needed + self._promised - room, 0)
 
     def _make_room(self, needed: int) -> int:
-        if self._budget is None and not self._lacking(needed, ()):
+        if self._budget is None and not (needed and self._lacking(needed, ())):
             return 0
         return evict(self._store, self._images, lambda stored: self._lacking(needed, stored))

@@ -3,7 +3,6 @@
 import threading
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from functools import cache
 from typing import TypeVar
 
 from harness.engines.bootstrap import supervisor_code
@@ -22,8 +21,7 @@ class Stopped(BaseException):
 
 class Sessions:
     def __init__(self, engine: Engine, supply: Supply) -> None:
-        self._engine = engine
-        self._code = cache(lambda: supervisor_code(supply))
+        self._engine, self._supply = engine, supply
         self._guard = threading.Condition()
         self._open: dict[Session, tuple[Root, Limits]] = {}
         self._free: list[Session] = []
@@ -43,8 +41,11 @@ class Sessions:
                 self._engine.check_alive()
                 cause = lost
             else:
-                with self._guard:
-                    self._free.append(session)
+                if session.is_marked:
+                    self._discard([session])
+                else:
+                    with self._guard:
+                        self._free.append(session)
                 return result
         raise Broken(f"No attempt could be observed: {cause}")
 
@@ -72,7 +73,7 @@ class Sessions:
                     return session
             self._starting += 1
         try:
-            session = Session(self._engine, root, limits, self._code())
+            session = Session(self._engine, root, limits, supervisor_code(self._supply))
             with self._guard:
                 self._open[session] = (root, limits)
             return session

@@ -68,7 +68,7 @@ class Attempt:
         limits.check_kernel(killed=any(death["signal"] == "SIGKILL" for death in tracer.deaths))
         stderr = self._stderr.finish()
         if tracer.exit_status != 0 or tracer.deaths:
-            limits.check_complaint(stderr)
+            limits.check_complaint(tracer.deaths, stderr)
         return {
             "seconds": round(seconds, 4),
             "traced": launch.traced,

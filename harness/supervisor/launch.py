@@ -99,11 +99,15 @@ def _become(request: Message, gate: Channel, stdout: int, stderr: int) -> None:
         os.chdir(WORK)
         for target, source in enumerate((os.open(os.devnull, os.O_RDONLY), stdout, stderr)):
             os.dup2(source, target)
-        with suppress(OSError), open("/proc/self/oom_score_adj", "wb", buffering=0) as score:
-            score.write(b"1000")
+        # Should a core handler run after all, the filter leaves it no memory to read.
+        for name, value in (("oom_score_adj", b"1000"), ("coredump_filter", b"0")):
+            with suppress(OSError), open(f"/proc/self/{name}", "wb", buffering=0) as setting:
+                setting.write(value)
         open_files = min(_OPEN_FILES, resource.getrlimit(resource.RLIMIT_NOFILE)[1])
         resource.setrlimit(resource.RLIMIT_NOFILE, (open_files, open_files))
         stack_ceiling = resource.getrlimit(resource.RLIMIT_STACK)[1]
+        if 0 <= stack_ceiling < request["limits"]["stack"]:
+            raise OSError("the `stack` limit is above this machine's own hard limit (`ulimit -H -s`)")
         resource.setrlimit(resource.RLIMIT_STACK, (request["limits"]["stack"], stack_ceiling))
         linux.block_signals(False)
         os.execvpe(command[0], command, request["variables"])

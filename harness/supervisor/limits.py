@@ -1,9 +1,11 @@
 """Tells when the tree has reached a limit on memory, processes or space."""
 
 import os
+from collections.abc import Iterable
+from contextlib import suppress
 from functools import cache
 
-from . import procfs
+from . import inherited, procfs
 from .channel import Message
 from .folders import SCRATCH, SHARED_MEMORY
 from .procfs import Thread
@@ -24,6 +26,7 @@ class Limits:
         self.seconds_to_fill = 0.0  # the least that it could take
         self._limits = limits
         self._events_before = _kernel_events()
+        self._shared_before = _shared_on_machine()
 
     def check_space(self) -> None:
         rooms = []
@@ -40,6 +43,9 @@ class Limits:
             self._spoil_by_processes()
         limit = self._limits["memory"]
         folders = {t.pid: t.folder for t in threads if t.alive and not _may_be_vforked(t)}.values()
+        # Looking for memory that no process maps is slow, so the machine's total has to suggest it first.
+        if _shared_on_machine() - self._shared_before > limit and (used := _in_memory_files(folders)) > limit:
+            self.oom = f"files in memory held {_size(used)}, over the `memory` limit of {_size(limit)}"
         if sum(map(_resident, folders)) <= limit:
             return
         # Shares of pages shift while they are being added up, so one excess is not enough.
@@ -61,10 +67,12 @@ class Limits:
         elif own_kills or (killed and machine_kills):
             self._spoil("the machine ran out of memory, and the kernel killed a process")
 
-    def check_complaint(self, stderr: str) -> None:
+    def check_complaint(self, deaths: list[Message], stderr: str) -> None:
         """A request for more space than there is can be refused without filling anything."""
         if "No space left on device" in stderr:
             self._spoil("ran out of space under the `scratch` or `shared_memory` limit")
+        if not self.oom and (reason := inherited.blame(deaths, stderr, self.processes)):
+            self._spoil(reason)
 
     def _spoil_by_processes(self) -> None:
         self._spoil(f"went over the `processes` limit of {self.processes}, in which threads count")
@@ -97,6 +105,23 @@ def _proportional(folder: str) -> int:
         return _resident(folder)
     kinds = (b"Pss_Anon:", b"Pss_Shmem:") if b"Pss_Anon:" in rollup else (b"Pss:",)  # before Linux 5.3
     return 1024 * sum(procfs.number(rollup, label) for label in (*kinds, b"SwapPss:"))
+
+
+def _shared_on_machine() -> int:
+    return 1024 * procfs.number(procfs.read("/proc/meminfo"), b"Shmem:")
+
+
+def _in_memory_files(folders: Iterable[str]) -> int:
+    """Of memfd_create and System V, which lie in no folder that has a size."""
+    sizes = {}
+    for folder in folders:
+        with suppress(OSError):
+            for descriptor in os.listdir(f"{folder}/fd"):
+                if os.readlink(path := f"{folder}/fd/{descriptor}").startswith("/memfd:"):
+                    status = os.stat(path)
+                    sizes[status.st_ino] = status.st_blocks * 512
+    segments = procfs.read("/proc/sysvipc/shm").splitlines()[1:]
+    return sum(sizes.values()) + sum(int(line.split()[-2]) for line in segments)
 
 
 @cache

@@ -2,7 +2,9 @@
 
 import ctypes
 import os
+import resource
 import signal
+from contextlib import suppress
 
 libc = ctypes.CDLL(None, use_errno=True)
 libc.syscall.restype = ctypes.c_long
@@ -28,7 +30,9 @@ RSP = 19
 _SYS_RT_SIGACTION = 13
 _SYS_PTRACE = 101
 _SYS_PRCTL = 157
+_SYS_KEYCTL = 250
 _SYS_SIGNALFD4 = 289
+_KEYCTL_JOIN_SESSION_KEYRING = 1
 _PR_SET_DUMPABLE = 4
 _PR_SET_CHILD_SUBREAPER = 36
 _FIOCLEX = 0x5451
@@ -91,6 +95,17 @@ def open_child_events() -> int:
 def set_inspectable(inspectable: bool) -> None:
     """Whether other processes of this user may trace this one, or open its descriptors through /proc."""
     libc.syscall(_SYS_PRCTL, _PR_SET_DUMPABLE, inspectable, 0, 0)
+
+
+def forbid_core(pid: int) -> None:
+    """The kernel starts a piped handler, such as apport, at any limit but 1. No core file fits 1 byte either."""
+    with suppress(OSError, ValueError):  # gone, or its hard limit is 0
+        resource.prlimit(pid, resource.RLIMIT_CORE, (1, 1))
+
+
+def leave_keyring() -> None:
+    """No namespace hides the keys of the user's login. Docker forbids the call, and makes a new ring itself."""
+    libc.syscall(_SYS_KEYCTL, _KEYCTL_JOIN_SESSION_KEYRING, 0, 0, 0)
 
 
 def adopt_orphans() -> None:

@@ -4,19 +4,19 @@
 -> {"op": "attempt", "command", "variables", "timeout", "trace", "limits", "collect"}
 <- {"event": "ready"}, once
 <- {"event": "idle"} and {"event": "busy"}, as the tree falls asleep and wakes
-<- {"event": "attempt", "attempt", "collected": base64 tar of /build, or null}
+<- {"event": "attempt", "attempt", "collected": base64 tar of /build, or null, "marked"}
 <- {"event": "fault", "message"}, after which the supervisor exits
 """
 
 import os
-import resource
 import sys
 from contextlib import suppress
 
-from . import linux
+from . import inherited, linux
 from .attempt import Attempt
 from .channel import Channel
 from .folders import Folders
+from .marks import marks
 
 
 def serve() -> None:
@@ -41,7 +41,9 @@ def _serve(harness: Channel) -> None:
     linux.reset_signals()
     linux.hide_descriptors()
     linux.set_inspectable(False)
-    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+    linux.forbid_core(0)
+    linux.leave_keyring()
+    inherited.lift()
     os.umask(0o022)
     child_events = linux.open_child_events()
     folders = Folders()
@@ -52,8 +54,10 @@ def _serve(harness: Channel) -> None:
             folders.replace_files(request["archive"])
         elif request["op"] == "attempt":
             folders.reset()
+            before = marks(request["limits"]["network"])
             attempt = Attempt(request, harness, child_events).observe()
             collected = folders.collect_build() if request["collect"] else None
-            harness.send(event="attempt", attempt=attempt, collected=collected)
+            marked = marks(request["limits"]["network"]) != before
+            harness.send(event="attempt", attempt=attempt, collected=collected, marked=marked)
         else:
             raise ValueError(f"unknown operation {request['op']!r}")

@@ -125,6 +125,7 @@ class Tracer:
                 handled = [delivery for tid in registers for delivery in self._handled.get(tid, ())]
                 describe_death(death, fatal, handled, registers, self._launch)
                 self.held += time.monotonic() - began
+        linux.forbid_core(pid)  # again, since programs that crash on purpose often set the limit to 0
         # The parent must see this signal, so nothing else in the process gets to run first.
         linux.ptrace(linux.PTRACE_CONT, fatal.tid, fatal.number)
         _wait_until(lambda: not any(procfs.Thread(pid, tid).state == "t" for tid in registers))

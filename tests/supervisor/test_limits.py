@@ -1,6 +1,7 @@
 """Runaways are stopped, and what our own limits cause is not blamed on the software."""
 
 import pytest
+from msgspec.structs import replace
 
 from harness.spec.model import MIB, Limits
 from harness.verdicts.outcomes import outcome_of
@@ -11,6 +12,11 @@ MAPPED_PAST_THE_END = """
 file = tempfile.TemporaryFile(dir="/dev/shm")
 file.truncate(64 * MIB)
 mmap.mmap(file.fileno(), 0).write(b"x" * 32 * MIB)
+"""
+DEEP_IN_THE_STACK = """
+nested = ()
+for _ in range(400_000): nested = (nested,)
+hash(nested)
 """
 SPREAD_OUT = """
 for folder in "/work", "/tmp", "/var/tmp", os.environ["HOME"]:
@@ -79,12 +85,38 @@ def test_endless_output_is_a_hang(attempt):
     assert len(seen.stderr) < 300
 
 
-def test_memory_that_no_process_shows_meets_the_backstop_of_docker(attempt, engine):
-    if engine != "docker":
-        pytest.skip("the sandbox has no cgroup")
-    source = (
-        "if not os.fork():\n file = ctypes.CDLL(None).memfd_create(b'x', 0)\n while True: os.write(file, b'x' * MIB)\nos.wait()"
-    )
+def test_a_file_in_memory_counts(attempt):
+    source = "file = ctypes.CDLL(None).memfd_create(b'x', 0)\nfor _ in range(500): os.write(file, b'x' * MIB)"
+    assert outcome_of(attempt(PRELUDE + source + "\ntime.sleep(600)", limits=SMALL)) == "oom"
+
+
+def test_memory_that_no_process_shows_meets_the_kernels_backstop(attempt, engine, request):
+    if engine != "docker" or not request.getfixturevalue("docker_client").info()["MemoryLimit"]:
+        pytest.skip("this engine has no cgroup")
+    source = """
+kept = []
+while True:
+    file = ctypes.CDLL(None).memfd_create(b"x", 0)
+    os.write(file, b"x" * 8 * MIB)
+    kept.append(ctypes.CDLL(None).mmap(None, 4096, 1, 1, file, 0))
+    os.close(file)
+"""
     seen = attempt(PRELUDE + source, limits=SMALL)
     assert outcome_of(seen) == "oom"
     assert "oom_kill" in seen.oom
+
+
+@pytest.mark.parametrize(
+    ("source", "raised"),
+    [
+        ("kept = b'x' * 120 * MIB; time.sleep(0.2)", {"memory": 200 * MIB}),
+        ("for _ in range(30): threading.Timer(0.2, int).start()", {"processes": 40}),
+        ("open('data', 'wb').write(b'x' * 20 * MIB)", {"scratch": 32 * MIB}),
+        ("open('/dev/shm/data', 'wb').write(b'x' * 20 * MIB)", {"shared_memory": 32 * MIB}),
+        (DEEP_IN_THE_STACK, {"stack": 64 * MIB}),
+    ],
+    ids=lambda value: "".join(value) if isinstance(value, dict) else "",
+)
+def test_a_case_can_ask_for_more(attempt, source, raised):
+    assert outcome_of(attempt(PRELUDE + source, limits=SMALL)) != "pass"
+    assert outcome_of(attempt(PRELUDE + source, limits=replace(SMALL, **raised))) == "pass"

@@ -29,6 +29,7 @@ for _ in range(1200):
 os.chmod("/work", 0)
 libc = ctypes.CDLL(None)
 assert min(libc.shmget(1, 4096, 0o1600), libc.semget(1, 1, 0o1600), libc.msgget(1, 0o1600)) >= 0
+assert ctypes.CDLL("librt.so.1").mq_open(b"/queue", os.O_CREAT, 0o600, None) >= 0
 """
 LOOK_AROUND = """
 from pathlib import Path
@@ -36,7 +37,33 @@ for root in map(Path, ["/work", "/tmp", "/var/tmp", "/dev/shm", "/build", "/case
     for path in sorted([root, *root.rglob("*")]):
         print(path, oct(path.lstat().st_mode), path.is_file() and path.read_bytes())
 print([path.read_text() for path in Path("/proc/sysvipc").iterdir()])
+import ctypes, os, resource, socket
+print(ctypes.CDLL("librt.so.1").mq_open(b"/queue", 0), os.listxattr("/tmp"))
+print(os.nice(0), os.sched_getaffinity(0), resource.getrlimit(resource.RLIMIT_NOFILE))
+print(len([name for name in os.listdir("/proc") if name.isdigit()]))
+print(socket.socket().bind(("127.0.0.1", 29500)))
 """
+CLOSED_CONNECTION = """
+import socket
+server = socket.socket()
+server.bind(("127.0.0.1", 29500))
+server.listen()
+client = socket.create_connection(server.getsockname())
+server.accept()[0].close()
+"""
+ATTRIBUTE = """
+import contextlib, os
+with contextlib.suppress(OSError):  # tmpfs has them since Linux 6.6
+    os.setxattr("/tmp", "user.note", b"x")
+"""
+MESSES = {
+    "litter": LITTER,
+    "write through a mapping": "import mmap; f = open('/case/data', 'r+b'); mmap.mmap(f.fileno(), 0)[0] = 1",
+    "daemon": "import os, time; os.fork() or (os.setsid(), time.sleep(600))",
+    "closed connection": CLOSED_CONNECTION,
+    "extended attribute": ATTRIBUTE,
+    "priority of the supervisor": "import os; os.setpriority(os.PRIO_PROCESS, 1, 19)",
+}
 CONDITIONS = """
 import json, os, resource
 limits = [resource.getrlimit(kind)[0] for kind in (resource.RLIMIT_STACK, resource.RLIMIT_CORE)]
@@ -75,7 +102,7 @@ def in_session(lab):
 
 
 def test_an_attempt_starts_in_fixed_conditions(attempt):
-    expected = ["/work", "/dev/null", ["0", "1", "2", "3"], True, 0o022, [Limits().stack, 0], "1000\n"]
+    expected = ["/work", "/dev/null", ["0", "1", "2", "3"], True, 0o022, [Limits().stack, 1], "1000\n"]
     assert json.loads(attempt(CONDITIONS).stdout) == expected
 
 
@@ -88,19 +115,15 @@ def test_a_missing_command_is_no_evidence(attempt):
     assert attempt("", command=["nonesuch"]).spoiled == "cannot execute 'nonesuch': No such file or directory"
 
 
-@pytest.mark.parametrize(
-    "mess",
-    [LITTER, "import mmap; f = open('/case/data', 'r+b'); m = mmap.mmap(f.fileno(), 0); m[0] += 1"],
-    ids=["litter", "write through a mapping"],
-)
+@pytest.mark.parametrize("mess", MESSES.values(), ids=MESSES)
 def test_an_attempt_leaves_nothing_for_the_next(in_session, mess):
     files = pack_files({"data": b"original\n", "tool": b""}, executables={"tool"})
-    look = ["python", "-c", LOOK_AROUND]
-    before, messy, after = in_session(
-        lambda session: [
-            session.attempt(files, command, {}, 10)[0] for command in (look, ["python", "-c", mess], look)
-        ]
-    )
+
+    def run(source):
+        return in_session(lambda session: session.attempt(files, ["python", "-c", source], {}, 10)[0])
+
+    before, messy, after = map(run, (LOOK_AROUND, mess, LOOK_AROUND))
+    assert outcome_of(before) == "pass", before
     assert outcome_of(messy) == "pass", messy
     assert "/case/tool 0o100755" in before.stdout and "original" in before.stdout
     assert after.stdout == before.stdout
