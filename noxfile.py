@@ -64,11 +64,20 @@ def tests(session: nox.Session) -> None:
 
 @nox.session
 def lint(session: nox.Session) -> None:
-    """Check style, types and the direction of imports."""
+    """Check style, types, the direction of imports and the workflows."""
     install(session, "lint")
     session.run("ruff", "check", "--no-fix", ".")
     session.run("ruff", "format", "--check", ".")
     session.run("mypy")
+    session.run("lint-imports", "--no-cache")
+    session.run("python", ".github/lint.py")
+
+
+@nox.session
+def bench(session: nox.Session) -> None:
+    """Time crashmatrix beside what people use today, and print the ratios."""
+    install(session, "bench")
+    session.run("python", "-m", "benchmarks", *session.posargs)
 
 
 @nox.session

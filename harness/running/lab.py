@@ -108,8 +108,13 @@ class Lab:
         variables = environment.variables | variant.variables | self.conditions.variables
         return replace(variant, variables=variables, timeout=self.conditions.timeout or variant.timeout)
 
-    def measure(self, case: Case, variant: Variant, environment: Environment) -> Cell:
-        """The first round of attempts. An environment's failure is a cell; only the machine's is an error."""
+    def measure(
+        self, case: Case, variant: Variant, environment: Environment, *, one_hang: bool = False
+    ) -> Cell:
+        """The first round of attempts. An environment's failure is a cell; only the machine's is an error.
+
+        With `one_hang` the first hang ends the round, for a caller that verifies the hangs that matter.
+        """
         workbench = self.workbench(environment)
         cell = Cell(
             case=case.name,
@@ -129,7 +134,16 @@ class Lab:
         if lacking := unmet(variant.needs, cell.packages):
             return _skipped(cell, lacking)
         cell = replace(cell, provenance=self._provenance(case, variant, workbench, lock))
-        return self._repeat(cell, case, variant, environment, self._first_round)
+
+        def choose(so_far: Cell) -> bool | None:
+            if self.conditions.attempts:
+                return True if so_far.total < self.conditions.attempts else None
+            outcomes = [outcome for outcome, count in so_far.counts.items() for _ in range(count)]
+            return True if wants_another(outcomes) and not (one_hang and Outcome.HANG in outcomes) else None
+
+        return self._repeat(
+            cell, case, variant, environment, choose, one_hang and not self.conditions.attempts
+        )
 
     def confirm(self, cell: Cell, case: Case, variant: Variant, environment: Environment, need: Need) -> Cell:
         """The cell with attempts added until it meets the need, or crashes after all and has a rate."""
@@ -148,11 +162,6 @@ class Lab:
 
         return self._repeat(cell, case, variant, environment, choose)
 
-    def _first_round(self, cell: Cell) -> bool | None:
-        if self.conditions.attempts:
-            return True if cell.total < self.conditions.attempts else None
-        return True if wants_another([o for o, count in cell.counts.items() for _ in range(count)]) else None
-
     def _repeat(
         self,
         cell: Cell,
@@ -160,11 +169,12 @@ class Lab:
         variant: Variant,
         environment: Environment,
         choose: Callable[[Cell], bool | None],
+        trusts_hangs: bool = False,
     ) -> Cell:
         """Adds attempts while `choose` asks for one: True for a traced one, False for an untraced one."""
         workbench, variant = self.workbench(environment), self.conditioned(variant, environment)
         expectation = expectation_for(variant.expect, cell.packages)
-        trusts_hangs = expectation is not None and Outcome.HANG in expectation.outcomes
+        trusts_hangs |= expectation is not None and Outcome.HANG in expectation.outcomes
         try:
             root, files = workbench.root(), workbench.files_for(case)
 

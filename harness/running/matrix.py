@@ -15,6 +15,7 @@ from harness.spec.model import Case, Environment, Variant
 from harness.spec.outcomes import Outcome
 from harness.spec.plan import Plan
 from harness.spec.versions import unmet
+from harness.spec.wording import counted, listed
 from harness.verdicts.expectations import expectation_for
 from harness.verdicts.rates import Need, shortfall
 from harness.verdicts.rating import needs
@@ -51,25 +52,26 @@ class MatrixRun:
 
     def announce(self) -> None:
         """Says what the run will cost, before any of it is spent."""
+        to_run = [job for job in self._jobs if self._will_run(job)]
+        environments = {job.environment.name: job.environment for job in to_run}
         downloads: dict[str, int] = {}
         stored, unlocked = 0, []
-        for environment in {
-            job.environment.name: job.environment for job in self._jobs if self._will_run(job)
-        }.values():
+        for environment in environments.values():
             if lock := self.known_lock(environment):
                 files, size = self._lab.workbench(environment).cost(lock)
                 downloads |= files
                 stored += size
             else:
                 unlocked.append(environment.name)
-        to_do = len(self._jobs) - len(self.cells)
-        self._progress.say(
-            f"{to_do} cells in {len(self._plan.environments)} environments, "
-            f"under {self._lab.engine.version}. "
-            f"To download: {size_text(sum(downloads.values()))}. To store: {size_text(stored)}."
-        )
+        said = [
+            f"{'Up to ' if unlocked else ''}{counted(len(to_run), 'cell')} to run "
+            f"in {counted(len(environments), 'environment')}, under {self._lab.engine.version}."
+        ]
+        if len(unlocked) < len(environments):
+            said.append(f"To download: {size_text(sum(downloads.values()))}. To store: {size_text(stored)}.")
         if unlocked:
-            self._progress.say(f"Not counted, since they are locked on first use: {', '.join(unlocked)}.")
+            said.append(f"Of unknown size, since locked on first use: {listed(unlocked)}.")
+        self._progress.say(" ".join(said))
 
     def measure(self, others: Sequence[Cell], cases: Sequence[CaseInfo]) -> None:
         """`others` are cells from elsewhere, whose crash rates tell how many attempts a pass here needs."""

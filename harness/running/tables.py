@@ -1,12 +1,13 @@
 """Putting cells together with what reports need to know of their cases and environments."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 
 import msgspec
 
 from harness.environments.locking import declared_packages
 from harness.environments.locks import Lock
 from harness.spec.model import Case, Environment
+from harness.verdicts.merging import in_table_order
 from harness.verdicts.rating import rated
 from harness.verdicts.results import CaseInfo, Cell, EnvironmentInfo, Results
 
@@ -29,10 +30,10 @@ def results_of(
     cells: Iterable[Cell], cases: Sequence[CaseInfo], environments: Sequence[EnvironmentInfo]
 ) -> Results:
     """Rated, and in the order of the cases and environments. Those without a cell are left out."""
-    rows = _positions((case.name, variant.name) for case in cases for variant in case.variants)
-    columns = _positions(environment.name for environment in environments)
+    rows = {(case.name, variant.name) for case in cases for variant in case.variants}
+    columns = {environment.name for environment in environments}
     known = [cell for cell in cells if (cell.case, cell.variant) in rows and cell.environment in columns]
-    known.sort(key=lambda cell: (rows[cell.case, cell.variant], columns[cell.environment]))
+    known = in_table_order(known, cases, environments)
     used_rows = {(cell.case, cell.variant) for cell in known}
     used_columns = {cell.environment for cell in known}
     narrowed = (
@@ -46,7 +47,3 @@ def results_of(
         environments=tuple(environment for environment in environments if environment.name in used_columns),
         cells=rated(known, cases),
     )
-
-
-def _positions(keys: Iterable[object]) -> Mapping[object, int]:
-    return {key: position for position, key in enumerate(keys)}

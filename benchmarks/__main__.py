@@ -1,0 +1,45 @@
+import argparse
+from collections import defaultdict
+from statistics import median
+
+from benchmarks import attempt, commands, image, matrix, releases
+from benchmarks.timing import Benchmark, Sample
+
+BENCHMARKS: dict[str, Benchmark] = {
+    "attempt": attempt.measure,
+    "commands": commands.measure,
+    "image": image.measure,
+    "releases": releases.measure,
+    "matrix": matrix.measure,
+}
+
+
+def spread(values: list[float], unit: str) -> str:
+    extremes = f" ({min(values):.3g} to {max(values):.3g})" if len(values) > 1 else ""
+    return f"{median(values):.3g} {unit}{extremes}"
+
+
+def row(samples: list[Sample]) -> str:
+    first, ours = samples[0], [sample.ours for sample in samples]
+    theirs = [sample.theirs for sample in samples if sample.theirs is not None]
+    peer = f"{first.peer}: {spread(theirs, first.unit)}" if theirs else ""
+    ratio = f"{median(theirs) / median(ours):.2f}x" if theirs else ""
+    return f"| {first.work} | {spread(ours, first.unit)} | {peer} | {ratio} |"
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="nox -s bench --", description="Run it on an idle machine.")
+    parser.add_argument("names", nargs="*", metavar="NAME", help=f"of {', '.join(BENCHMARKS)}; default: all")
+    parser.add_argument("--rounds", type=int, default=3)
+    arguments = parser.parse_args()
+    if unknown := set(arguments.names) - set(BENCHMARKS):
+        parser.error(f"there is no benchmark {min(unknown)}")
+    print("| Work | crashmatrix | Peer | Ratio |\n|---|---|---|---|", flush=True)
+    for name in arguments.names or BENCHMARKS:
+        rounds = defaultdict(list)
+        for sample in BENCHMARKS[name](arguments.rounds):
+            rounds[sample.work, sample.peer].append(sample)
+        print(*map(row, rounds.values()), sep="\n", flush=True)
+
+
+main()
