@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from datetime import date
 from pathlib import Path
+from typing import NamedTuple, Self
 
 import typer
 from rich.console import Console
@@ -17,11 +18,14 @@ from harness.errors import BadInput
 from harness.reports.terminal import print_table
 from harness.reports.wording import listed
 from harness.running.lab import Conditions, Lab
+from harness.search.listings import listing_of
+from harness.search.questions import Question, ask
 from harness.search.releases import Releases
 from harness.search.scripts import Script, read_script
 from harness.search.trials import Trial
 from harness.spec.requirements import package_name
 from harness.spec.values import parse_date
+from harness.spec.version_lists import VersionList, read_version_list
 from harness.verdicts.results import RESULTS_FILE, Results, encode_results, read_results, write_results
 
 
@@ -31,12 +35,36 @@ def opened(conditions: Conditions, from_conda: bool = False) -> Iterator[tuple[L
         yield lab, Releases(lab.supply, from_conda)
 
 
-def script_at(path: Path, files: Sequence[Path] | None, *specs: Sequence[str] | None) -> Script:
-    return read_script(path, files or (), {package_name(spec) for some in specs for spec in some or ()})
+class Request(NamedTuple):
+    """The arguments that describe environments, checked as far as can be done before an engine starts."""
 
+    script: Script
+    specs: Sequence[str]
+    companions: Sequence[str]
+    python: str | None
+    versions: VersionList | None
+    day: date | None
 
-def day_of(text: str | None) -> date | None:
-    return None if text is None else parse_date(text).date()
+    @classmethod
+    def read(
+        cls,
+        script: Path,
+        specs: Sequence[str] | None,
+        companions: Sequence[str] | None,
+        python: str | None,
+        from_file: Path | None,
+        day: str | None,
+        files: Sequence[Path] | None,
+    ) -> Self:
+        specs, companions = specs or (), companions or ()
+        versions = read_version_list(from_file) if from_file else None
+        program = read_script(script, files or (), {*map(package_name, (*specs, *companions))})
+        return cls(program, specs, companions, python, versions, parse_date(day).date() if day else None)
+
+    def question(self, releases: Releases, one_axis: bool = False) -> Question:
+        listing = listing_of(releases, self.versions) if self.versions else None
+        arguments = (self.script, self.specs, self.companions, self.python, self.day)
+        return ask(releases, *arguments, listing=listing, one_axis=one_axis)
 
 
 def command_line() -> str:
@@ -84,6 +112,11 @@ def repairs(results: Results, found: Sequence[Trial]) -> Iterator[str]:
         yield "If a missing module belongs to a package of another name, add that package with --with NAME."
 
 
+def say(lines: Iterable[str]) -> None:
+    for line in lines:
+        typer.echo(printable(line), err=True)
+
+
 def present(
     results: Results,
     lines: Iterable[str],
@@ -104,4 +137,4 @@ def present(
 
         write_reports(results, out, everything=False)
         write_results(results, out)
-        typer.echo(f"Wrote {out / 'index.html'}", err=True)
+        say([f"Wrote {out / 'index.html'}"])

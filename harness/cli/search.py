@@ -1,11 +1,13 @@
 """`crashmatrix try` and `crashmatrix bisect`."""
 
+from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from harness.cli import options
 from harness.cli import search_options as own
+from harness.cli.blame import blame
 
 
 def try_(
@@ -17,6 +19,7 @@ def try_(
         ),
     ] = None,
     python: own.Python = None,
+    from_file: own.From = None,
     companions: own.Companions = None,
     conda: own.Conda = False,
     day: own.Date = None,
@@ -24,6 +27,10 @@ def try_(
     bad_exception: own.BadException = None,
     vary: own.Vary = False,
     out: own.Out = None,
+    save: own.Save = None,
+    source: own.Source = None,
+    title: own.Title = None,
+    project: options.ProjectFolder = Path(),
     engine: options.Engine = None,
     attempts: options.Attempts = None,
     timeout: options.Timeout = None,
@@ -39,29 +46,36 @@ def try_(
     Example: crashmatrix try repro.py 'pandas>=1.0.5,<1.1.2' --set-env PYTHONMALLOC=debug
     """
     from harness.cli import inquiry
-    from harness.search import varying
-    from harness.search.questions import ask
-    from harness.search.sweeping import sweep
+    from harness.search import saving, varying
+    from harness.search.listings import omissions
+    from harness.search.sweeping import sweep, turning_points
     from harness.search.trials import Trials
 
     conditions = options.conditions_from(engine, attempts, timeout, set_env, jobs, max_disk)
-    program = inquiry.script_at(script, files, specs, companions)
+    request = inquiry.Request.read(script, specs, companions, python, from_file, day, files)
+    program = request.script
+    wish = saving.wish_for(project, save, source, title)
     inquiry.check_out(out, program)
     with inquiry.opened(conditions, conda) as (lab, releases):
-        question = ask(releases, program, specs or (), companions or (), python, inquiry.day_of(day))
+        question = request.question(releases)
         trials = Trials(lab, program, question.packages, bad_exception)
         found = sweep(trials, question, releases, program.variant)
         found, effects = varying.vary(trials, found) if vary else (found, [])
         results = trials.results(found)
+        saved = [saving.save(wish, trials, turning_points(found, results))] if wish else []
     known = inquiry.matches(found)
     yanked = [f"{one.name} {one.version}" for line in question.axes for one in line.releases if one.yanked]
     lines = [
         *([f"Yanked: {', '.join(yanked)}."] if yanked else []),
+        *omissions(question.listing, (trial.cell for trial in found)),
         *inquiry.repairs(results, found),
         *varying.describe(effects),
         *known.values(),
     ]
-    inquiry.present(results, lines, out, as_json, yanked=yanked, conditions=effects, known=list(known))
+    inquiry.present(
+        results, lines, out, as_json, yanked=yanked, notes=lines, conditions=effects, known=list(known)
+    )
+    inquiry.say(saved)
     passed = all(cell.outcome == "pass" and not cell.inconclusive for cell in results.cells)
     raise typer.Exit(1 if any(trial.bad for trial in found) else 0 if passed else 3)
 
@@ -75,6 +89,7 @@ def bisect(
     bad: Annotated[str | None, typer.Option(metavar="VERSION", help="A release known to be bad.")] = None,
     every: Annotated[bool, typer.Option("--every", help="Run every release, and infer nothing.")] = False,
     python: own.Python = None,
+    from_file: own.From = None,
     companions: own.Companions = None,
     conda: own.Conda = False,
     day: own.Date = None,
@@ -82,6 +97,10 @@ def bisect(
     bad_exception: own.BadException = None,
     vary: own.Vary = False,
     out: own.Out = None,
+    save: own.Save = None,
+    source: own.Source = None,
+    title: own.Title = None,
+    project: options.ProjectFolder = Path(),
     engine: options.Engine = None,
     attempts: options.Attempts = None,
     timeout: options.Timeout = None,
@@ -99,17 +118,19 @@ def bisect(
     import msgspec
 
     from harness.cli import inquiry
-    from harness.search import varying, wording
+    from harness.search import saving, varying, wording
     from harness.search.answers import answer_of
     from harness.search.bisection import Bisection
-    from harness.search.questions import ask
+    from harness.search.listings import omissions
     from harness.search.trials import Trials
 
     conditions = options.conditions_from(engine, attempts, timeout, set_env, jobs, max_disk)
-    program = inquiry.script_at(script, files, specs, companions)
+    request = inquiry.Request.read(script, specs, companions, python, from_file, day, files)
+    program = request.script
+    wish = saving.wish_for(project, save, source, title)
     inquiry.check_out(out, program)
     with inquiry.opened(conditions, conda) as (lab, releases):
-        question = ask(releases, program, specs, companions or (), python, inquiry.day_of(day), one_axis=True)
+        question = request.question(releases, one_axis=True)
         trials = Trials(lab, program, question.packages, bad_exception)
         for variant in varying.to_search(trials, vary):
             bisection = Bisection(trials, question, releases, variant, bad)
@@ -119,18 +140,27 @@ def bisect(
         found = [trial for _, trial in sorted(bisection.found.items())]
         varied, effects = varying.vary(trials, bisection.boundaries() if vary else [])
         results = trials.results([*found, *varied], bisection.doubts_by_environment)
+        headlines = wording.headlines(answer, found)
+        saved = [saving.save(wish, trials, bisection.boundaries(), " ".join(headlines))] if wish else []
     known = inquiry.matches(found)
     notes = [
         *wording.circumstances(answer, variant, conditions.variables, bad, vary),
+        *omissions(question.listing, (trial.cell for trial in found)),
         *inquiry.repairs(results, found),
         *varying.describe(effects),
         *known.values(),
     ]
-    headlines = wording.headlines(answer, found)
     text = wording.markdown(answer, found, notes, inquiry.command_line())
-    extra = {"answer": headlines, "markdown": text, "conditions": effects, "known": list(known)}
+    extra = {
+        "answer": headlines,
+        "markdown": text,
+        "notes": notes,
+        "conditions": effects,
+        "known": list(known),
+    }
     inquiry.present(results, [text.rstrip()], out, as_json, False, **msgspec.structs.asdict(answer), **extra)
+    inquiry.say(saved)
     raise typer.Exit(0 if answer.conclusive else 3)
 
 
-COMMANDS = {"try": try_, "bisect": bisect}
+COMMANDS = {"try": try_, "bisect": bisect, "blame": blame}

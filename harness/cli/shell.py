@@ -2,12 +2,16 @@
 
 from contextlib import ExitStack
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from harness.cli import options
+from harness.cli import search_options as own
 from harness.errors import BadInput
+
+if TYPE_CHECKING:
+    from harness.spec.model import Case, Environment, Project
 
 
 def shell(
@@ -21,6 +25,12 @@ def shell(
     command: Annotated[
         str | None, typer.Option("--command", "-c", metavar="TEXT", help="Run this in the shell, and leave.")
     ] = None,
+    python: own.Python = None,
+    from_file: own.From = None,
+    companions: own.Companions = None,
+    conda: own.Conda = False,
+    day: own.Date = None,
+    files: own.Files = None,
     project: options.ProjectFolder = Path(),
     engine: options.Engine = None,
     set_env: options.SetEnv = None,
@@ -30,28 +40,51 @@ def shell(
     Inside, `repro` runs the cell's command, and `debug` runs it under gdb.
 
     Example: crashmatrix shell conv-dataloader/eight-threads torch-1.8.0
+
+    Example: crashmatrix shell repro.py numpy==1.23.2
     """
     from harness.cli.display import Display
     from harness.running.lab import Lab
     from harness.running.shell import prepared_shell
-    from harness.spec.plan import select
     from harness.spec.project import load_project
 
     conditions = options.conditions_from(engine, set_env=set_env)
-    loaded = load_project(project)
-    plan = select(loaded, cases=[case], environments=environment or ["*"])
-    if len(plan.cases) > 1 or len(plan.environments) > 1:
-        names = ", ".join(one.name for one in plan.environments[:12])
-        raise BadInput("A shell opens one case in one environment.", f"Name one of {names}.")
+    is_script = Path(case).is_file() or case.endswith(".py")
+    if not is_script and (python or from_file or companions or conda or day or files):
+        raise BadInput(f"There is no script {case}, and a case has its environments.", "Name one of those.")
+    loaded = None if is_script else load_project(project)
+    cell = _cell_of_project(loaded, case, environment) if loaded else None
     with ExitStack() as stack:
         with Display() as display:
-            lab = stack.enter_context(Lab(conditions, display, root=loaded.root, locks=loaded.locks))
-            chosen = plan.cases[0]
-            enter = stack.enter_context(
-                prepared_shell(lab, chosen, chosen.variants[0], plan.environments[0], command)
-            )
+            root, locks = (loaded.root, loaded.locks) if loaded else (Path(), None)
+            lab = stack.enter_context(Lab(conditions, display, root=root, locks=locks))
+            if cell is None:
+                from harness.cli import inquiry
+                from harness.search.releases import Releases
+                from harness.search.sweeping import only_cell
+
+                request = inquiry.Request.read(
+                    Path(case), environment, companions, python, from_file, day, files
+                )
+                releases = Releases(lab.supply, conda)
+                cell = only_cell(lab, request.question(releases), releases)
+            enter = stack.enter_context(prepared_shell(lab, cell[0], cell[0].variants[0], cell[1], command))
         status = enter()
     raise typer.Exit(status)
+
+
+def _cell_of_project(
+    project: "Project", case: str, environments: list[str] | None
+) -> "tuple[Case, Environment]":
+    from harness.reports.wording import listed
+    from harness.spec.plan import select
+
+    plan = select(project, cases=[case], environments=environments or ["*"])
+    for found in (plan.cases, plan.environments):
+        if len(found) > 1:
+            names = listed([one.name for one in found], 12)
+            raise BadInput("A shell opens one case in one environment.", f"Name one of {names}.")
+    return plan.cases[0], plan.environments[0]
 
 
 COMMANDS = {"shell": shell}

@@ -66,12 +66,13 @@ def _gateway(folder: Path) -> "rattler.Gateway":
 
 def _query(supply: Supply, spec: str) -> "list[rattler.RepoDataRecord]":
     import rattler
+    from rattler.exceptions import GatewayError
 
     gateway = _gateway(supply.store.records / "conda")
     subdirs = [rattler.Subdir(name) for name in _SUBDIRS]
     try:
         found = asyncio.run(gateway.query([_channel()], subdirs, [rattler.MatchSpec(spec)], recursive=False))
-    except rattler.exceptions.GatewayError as error:
+    except GatewayError as error:
         raise failure(Unavailable, "Cannot read conda-forge's index", error) from error
     return [record for records in found for record in records]
 
@@ -113,6 +114,7 @@ def solve(
 ) -> tuple[list[CondaPackage], list[str]]:
     """The packages, and a note if the date had to move because conda-forge had no solution on it."""
     import rattler
+    from rattler.exceptions import GatewayError, SolverError
 
     for spec in specs:
         if not _query(supply, spec):
@@ -139,10 +141,10 @@ def solve(
                     channel_relations="disabled",
                 )
             )
-        except rattler.exceptions.SolverError as error:
+        except SolverError as error:
             first_error = first_error or error
             continue
-        except rattler.exceptions.GatewayError as error:
+        except GatewayError as error:
             raise failure(Unavailable, "Cannot read conda-forge's index", error) from error
         moved = f"as of {cut_off:%Y-%m-%d}" if cut_off else "with no cut-off"
         notes = (
@@ -180,6 +182,7 @@ def install(
 ) -> None:
     """Installs into `target` for use at `prefix`. Hashes are checked, and no package's script is run."""
     import rattler
+    from rattler.exceptions import InstallerError
 
     channel = _channel().base_url
     records = [
@@ -215,7 +218,7 @@ def install(
                     alternative_target_prefix=prefix,
                 )
             )
-    except rattler.exceptions.InstallerError as error:
+    except InstallerError as error:
         kind = Unavailable if "failed to fetch" in str(error) else Broken
         raise failure(kind, "Cannot install from conda-forge", error) from error
     _revive_bytecode(target)

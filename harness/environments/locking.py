@@ -89,7 +89,9 @@ def lock_environment(
 
 
 def _with_conda(supply: Supply, environment: Environment, holds: ExitStack) -> Lock:
-    named = list(declared_packages(environment))
+    # `===` copies a version from somebody's environment, in which not everything need import.
+    copied = {canonicalize_name(Requirement(text).name) for text in environment.pypi if "===" in text}
+    named = [name for name in declared_packages(environment) if name not in copied]
     lock = Lock(request=environment.request_digest, glibc=environment.glibc, named=tuple(named))
     specs = [*([conda.python_spec(environment.python)] if environment.python else []), *environment.conda]
     if not specs:

@@ -78,6 +78,12 @@ class Lock(Struct, frozen=True, kw_only=True):
         return dict(sorted(versions.items()))
 
     @property
+    def python_packages(self) -> dict[str, str]:
+        """Python and its packages, without the libraries under them."""
+        above = {"python", *self.named, *self.provided, *(package.name for package in self.pypi)}
+        return {name: version for name, version in self.packages.items() if name in above}
+
+    @property
     def provided(self) -> dict[str, str]:
         return {name: version for package in self.conda for name, version in package.provides.items()}
 

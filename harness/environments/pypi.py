@@ -86,9 +86,13 @@ class Resolver:
                 for row in known
             )
             (folder / "uv.toml").write_text("".join(tables))
+            (folder / "forced.txt").write_text(
+                "\n".join(w.replace("===", "==") for w in wanted if "===" in w)
+            )
             (folder / "present.txt").write_text("\n".join(present))
             options = [
-                *("--config-file=uv.toml", "--excludes=present.txt", "--format=pylock.toml", "--no-header"),
+                *("--config-file=uv.toml", "--excludes=present.txt", "--overrides=forced.txt"),
+                *("--format=pylock.toml", "--no-header"),
                 *(f"--python-version={self._python}", f"--python-platform=x86_64-manylinux_2_{glibc}"),
                 f"--cache-dir={self._supply.store.workspace('uv-metadata', holds)}",
                 # Source archives are never built on the host.
@@ -102,7 +106,12 @@ class Resolver:
             variables = tool_variables() | {"UV_DEFAULT_INDEX": index_url(), "RUST_LOG": "uv_resolver=debug"}
             command = uv_command("pip", "compile", "-", "--verbose", *options)
             return subprocess.run(
-                command, input="\n".join(wanted), capture_output=True, text=True, cwd=folder, env=variables
+                command,
+                input="\n".join(wanted).replace("===", "=="),
+                capture_output=True,
+                text=True,
+                cwd=folder,
+                env=variables,
             )
 
     def _repair(self, log: str) -> bool:
@@ -141,7 +150,7 @@ class Resolver:
 
     def _wheel_of(self, name: str, version: str) -> PythonPackage | None:
         wheel = best_wheel(self._release(name, version), self._python, self._lock.glibc)
-        return wheel and self._from_index(name, version, wheel)
+        return self._from_index(name, version, wheel) if wheel else None
 
     def _explain(self, log: str) -> Exception:
         said = " ".join(

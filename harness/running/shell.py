@@ -45,9 +45,8 @@ def prepared_shell(
             f'debug() {{ gdb -q "$@" --args {shlex.join(variant.command)}; }}',
         ]
         if command is None:
-            startup.append(
-                f"echo {shlex.quote(f'`repro` runs {shlex.join(variant.command)}; `debug` runs it under gdb.')}"
-            )
+            greeting = f"`repro` runs {shlex.join(variant.command)}; `debug` runs it under gdb."
+            startup.append(f"echo {shlex.quote(greeting)}")
         for name in ("case", "build"):
             (folder / name).mkdir(exist_ok=True)
         (folder / "build" / ".bashrc").write_text("\n".join(startup) + "\n")

@@ -4,10 +4,8 @@ from msgspec import Struct
 
 from harness.search.bisection import Bisection
 from harness.search.ranges import Extent, exclusion, extents, inferred
-from harness.search.trials import Trial, Verdict
+from harness.search.trials import Changes, Trial, Verdict
 from harness.spec.outcomes import Outcome
-
-Changes = dict[str, tuple[str | None, str | None]]
 
 
 class Edge(Struct, frozen=True, kw_only=True):

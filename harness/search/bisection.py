@@ -11,8 +11,9 @@ from harness.search.probing import Probing
 from harness.search.questions import Question
 from harness.search.ranges import extents
 from harness.search.releases import Release, Releases, minor_of
-from harness.search.settings import Point, Setting, Settings, name_of
-from harness.search.trials import Trial, Trials, Verdict
+from harness.search.settings import Point, Setting, Settings
+from harness.search.sweeping import run_point
+from harness.search.trials import Changes, Trial, Trials, Verdict, differences
 from harness.spec.model import Variant
 from harness.spec.outcomes import Outcome
 from harness.spec.values import matching
@@ -48,9 +49,7 @@ class Bisection:
             if self._settings.minors(point):
                 self._usable.append(index)
             else:
-                pins = {release.name: release.version for release in point}
-                reason = self._settings.why_not(point)
-                self.found[index] = trials.without_environment(name_of(point), pins, variant, reason)
+                self.found[index] = run_point(trials, self._settings, point, variant)
         self.start = None if bad is None else _index_of(self.releases, bad)
         start = self._usable.index(self.start) if self.start in self._usable else None
         self._probing = Probing([self.releases[i] for i in self._usable], start, trials.lab.cores.count)
@@ -84,11 +83,10 @@ class Bisection:
     def differ(self, one: int, other: int) -> bool:
         return self.found[one].differs_from(self.found[other])
 
-    def changes(self, one: Trial, other: Trial) -> dict[str, tuple[str | None, str | None]]:
+    def changes(self, one: Trial, other: Trial) -> Changes:
         """What differs between two environments, besides the package that is searched."""
-        ours, theirs = self._trials.wheels(one.environment), self._trials.wheels(other.environment)
-        names = sorted((ours.keys() | theirs.keys()) - {self.releases[0].name})
-        return {n: (ours.get(n), theirs.get(n)) for n in names if ours.get(n) != theirs.get(n)}
+        found = differences(self._trials.wheels(one.environment), self._trials.wheels(other.environment))
+        return {name: pair for name, pair in found.items() if name != self.releases[0].name}
 
     def _with(self, verdict: Verdict) -> list[int]:
         return sorted(index for index, trial in self.found.items() if trial.verdict == verdict)

@@ -9,7 +9,8 @@ from packaging.requirements import Requirement
 from packaging.specifiers import SpecifierSet
 
 from harness.errors import BadInput
-from harness.search.releases import Release, Releases, minor_of
+from harness.search.listings import Listing, best_minors
+from harness.search.releases import Line, Releases, minor_of
 from harness.search.scripts import OLDEST_MINOR, Script
 from harness.spec.requirements import parse_requirement
 from harness.spec.values import parse_python
@@ -17,22 +18,12 @@ from harness.spec.versions import parse_version
 from harness.spec.wording import quoted
 
 
-class Line(Struct, frozen=True):
-    """The releases that one SPEC matches, oldest first."""
-
-    requirement: Requirement
-    releases: tuple[Release, ...]
-
-    @property
-    def name(self) -> str:
-        return self.requirement.name
-
-
 class Question(Struct, frozen=True, kw_only=True):
     script: Script
     axes: tuple[Line, ...]  # an environment pins one release of each
     companions: tuple[Line, ...]  # left to the resolver
     pythons: dict[int, str]  # those allowed, by minor version, as an environment names them
+    listing: Listing = Listing()  # of --from
     day: date | None = None  # instead of each release's own
 
     @property
@@ -40,7 +31,9 @@ class Question(Struct, frozen=True, kw_only=True):
         """Whose versions decide the crash, subject first."""
         lines = sorted(self.axes, key=lambda line: len(line.releases) == 1)
         pinned = [line for line in self.companions if line.requirement.specifier]
-        return [line.name for line in (*lines, *pinned)] or [line.name for line in self.companions[:1]]
+        pinned += [line for line in self.listing.lines if line.name in self.script.imported_names]
+        others = (*self.companions, *self.listing.lines)
+        return [line.name for line in [*lines, *pinned] or others[:1]]
 
 
 def ask(
@@ -51,14 +44,17 @@ def ask(
     python: str | None = None,
     day: date | None = None,
     *,
+    listing: Listing | None = None,
     one_axis: bool = False,
 ) -> Question:
-    """The command line outranks the script's header, package by package."""
+    """Package by package, the command line outranks the list, and that the script's header."""
     lines = _lines(releases, specs)
     named = {line.name for line in lines}
     others = [line for line in _lines(releases, companions) if line.name not in named]
     named |= {line.name for line in others}
-    declared = [text for text in script.dependencies if Requirement(text).name not in named]
+    listing = (listing or Listing()).without(named)
+    listed = {*listing.absent, *(line.name for line in listing.lines)}
+    declared = [text for text in script.dependencies if Requirement(text).name not in named | listed]
     others += _lines(releases, declared)
     if python and "python" in named:
         raise BadInput("Both --python and a SPEC named python were given.", "Keep one of them.")
@@ -67,12 +63,16 @@ def ask(
     if one_axis:
         axes = [line for line in lines if line is lines[0] or len(line.releases) == 1 or _is_local(line)]
     others = [line for line in (*lines, *others) if line not in axes and line is not interpreter]
-    if python:
+    if python := python or (None if interpreter else listing.python):
         pythons = _held_python(releases, python)
     else:
         wanted = interpreter.requirement.specifier if interpreter else SpecifierSet(script.requires_python)
         pythons = _pythons_within(releases, wanted)
-    return Question(script=script, axes=tuple(axes), companions=tuple(others), pythons=pythons, day=day)
+        if not axes:
+            pythons = {minor: pythons[minor] for minor in best_minors([listing], pythons)}
+    return Question(
+        script=script, axes=tuple(axes), companions=tuple(others), pythons=pythons, listing=listing, day=day
+    )
 
 
 def _is_local(line: Line) -> bool:

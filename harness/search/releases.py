@@ -3,11 +3,12 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from datetime import UTC, date, datetime, timedelta
+from datetime import UTC, date, datetime
 from functools import cache, cached_property
 from pathlib import Path
 
 from msgspec import Struct
+from packaging.requirements import Requirement
 from packaging.specifiers import InvalidSpecifier
 from packaging.utils import InvalidWheelFilename, parse_wheel_filename
 from packaging.version import InvalidVersion
@@ -24,8 +25,6 @@ from harness.spec.model import Environment
 from harness.spec.versions import parse_version, satisfies
 
 GLIBC = Environment(name="").glibc
-# A wheel for any Python is not tried on those that came out long after it.
-_FORESIGHT = timedelta(days=365)
 _OUR_PLATFORM = re.compile(r"(linux\w*_x86_64|-any)\.whl$")
 
 
@@ -42,6 +41,20 @@ class Release(Struct, frozen=True, kw_only=True):
     @property
     def branch(self) -> tuple[int, ...]:
         return (*parse_version(self.version).release, 0)[:2]
+
+
+class Line(Struct, frozen=True):
+    """The releases that one SPEC matches, oldest first."""
+
+    requirement: Requirement
+    releases: tuple[Release, ...]
+
+    @property
+    def name(self) -> str:
+        return self.requirement.name
+
+    def on(self, minor: int) -> list[Release]:
+        return [release for release in self.releases if minor in release.pythons]
 
 
 def today() -> date:
@@ -73,7 +86,7 @@ class Releases:
             raise BadInput(f"{path.name} is not the name of a wheel.", hint) from None
         if not path.is_file():
             raise BadInput(f"There is no file {path}.", "Check the wheel's path.")
-        pythons = self._pythons([IndexFile(path.name, "")], None)
+        pythons = self._pythons([IndexFile(path.name, "")])
         if not pythons:
             hint = f"Build it for Linux on x86-64, with glibc {GLIBC} or older."
             raise BadInput(f"{path.name} fits no Python from 3.{OLDEST_MINOR} on.", hint)
@@ -83,7 +96,7 @@ class Releases:
         if name == "python" or self.from_conda:
             found = self._from_conda(name)
         else:
-            question = ("releases", index_url(), name, list(self.minors))
+            question = ("releases by Python", index_url(), name, list(self.minors))
             store = self._supply.store
             found = remembered(store, question, list[Release], 10 * MINUTE, lambda: self._from_pypi(name))
         return sorted(found, key=lambda release: parse_version(release.version))
@@ -102,9 +115,9 @@ class Releases:
         releases = []
         for version, own in by_version.items():
             day = _earliest(file.upload_time for file in own)
-            pythons = self._pythons(own, day)
+            pythons = self._pythons(own)
             if not is_compiled and not any(file.filename.endswith(".whl") for file in own):
-                pythons = {m: day for m in self.minors if self._is_timely(m, day) and self._allows(own[0], m)}
+                pythons = {m: day for m in self.minors if self._allows(own[0], m)}
             yanked = all(file.yanked for file in own)
             size = max((file.size or 0 for file in own if _OUR_PLATFORM.search(file.filename)), default=0)
             releases.append(
@@ -112,24 +125,18 @@ class Releases:
             )
         return releases
 
-    def _pythons(self, files: Sequence[IndexFile], day: date | None) -> dict[int, date | None]:
+    def _pythons(self, files: Sequence[IndexFile]) -> dict[int, date | None]:
         wheels = [file for file in files if _OUR_PLATFORM.search(file.filename)]
         found = {}
         for minor in self.minors:
             fitting = [
                 wheel
                 for wheel in wheels
-                if (f"-cp3{minor}-" in wheel.filename or self._is_timely(minor, day))
-                and wheel_rank(wheel.filename, f"3.{minor}", GLIBC) is not None
-                and self._allows(wheel, minor)
+                if wheel_rank(wheel.filename, f"3.{minor}", GLIBC) is not None and self._allows(wheel, minor)
             ]
             if fitting:
                 found[minor] = _earliest(wheel.upload_time for wheel in fitting)
         return found
-
-    def _is_timely(self, minor: int, day: date | None) -> bool:
-        born = self.minors[minor]
-        return minor == OLDEST_MINOR or not (day and born) or born <= day + _FORESIGHT
 
     @staticmethod
     def _allows(file: IndexFile, minor: int) -> bool:
@@ -147,7 +154,7 @@ class Releases:
         for version, builds in by_version.items():
             day = _earliest(build.date for build in builds)
             if name != "python":
-                fitting = {m: [b.date for b in builds if self._runs_on(b, m, day)] for m in self.minors}
+                fitting = {m: [b.date for b in builds if self._runs_on(b, m)] for m in self.minors}
                 pythons = {minor: _earliest(dates) for minor, dates in fitting.items() if dates}
             elif parse_version(version).release >= (3, OLDEST_MINOR):
                 pythons = {minor_of(version): day}
@@ -156,13 +163,10 @@ class Releases:
             releases.append(Release(name=name, version=version, day=day, pythons=pythons))
         return releases
 
-    def _runs_on(self, build: conda.CondaBuild, minor: int, day: date | None) -> bool:
+    def _runs_on(self, build: conda.CondaBuild, minor: int) -> bool:
         wanted = [spec.split() for spec in build.depends if conda.spec_name(spec) in ("python", "python_abi")]
         ranges = [words[1] for words in wanted if len(words) > 1]
-        is_bound = any("<3" in one or one[0].isdigit() for one in ranges)
-        return (is_bound or self._is_timely(minor, day)) and all(
-            conda.admits(one, f"3.{minor}.99") for one in ranges
-        )
+        return all(conda.admits(one, f"3.{minor}.99") for one in ranges)
 
 
 def _earliest(moments: Iterable[datetime | None]) -> date | None:

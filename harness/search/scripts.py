@@ -27,6 +27,7 @@ class Script(Struct, frozen=True, kw_only=True):
     dependencies: tuple[str, ...] = ()  # of its PEP 723 header
     requires_python: str = ""  # of that header, and of its syntax
     first_imports: tuple[str, ...] = ()  # third-party modules that it imports before doing anything else
+    imported_names: frozenset[str] = frozenset()  # of all its top-level modules, normalized as on PyPI
     import_lines: frozenset[int] = frozenset()
 
     @property
@@ -83,6 +84,11 @@ def read_script(path: Path, extra_files: Sequence[Path] = (), packages: Collecti
             module
             for module in _first_imports(tree)
             if is_third_party(module) and f"{module.partition('.')[0]}.py" not in files
+        ),
+        imported_names=frozenset(
+            canonicalize_name(module.partition(".")[0])
+            for node in ast.walk(tree)
+            for module in filter(is_third_party, _imported(node))
         ),
         import_lines=frozenset(
             line

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from datetime import UTC, date, datetime, time, timedelta
 from typing import NamedTuple
 
-from harness.search.questions import Line, Question
-from harness.search.releases import Release, Releases, today
+from harness.search.questions import Question
+from harness.search.releases import Line, Release, Releases, today
 from harness.search.scripts import name_from
 from harness.spec.model import DirectWheel, Environment
 from harness.spec.versions import exact_version
@@ -15,6 +15,8 @@ Point = tuple[Release, ...]
 
 # A Python this old has wheels of most packages.
 _MATURE = timedelta(days=180)
+# A wheel for any Python is kept off those that came out long after it, if there is a choice.
+_FORESIGHT = timedelta(days=365)
 _MOST_PYTHONS = 3
 
 
@@ -39,6 +41,7 @@ class Settings:
 
     def __init__(self, question: Question, releases: Releases, points: Sequence[Point]) -> None:
         self._question, self._releases = question, releases
+        self._base_day = question.listing.day or today()
         self._chosen: dict[str, int] = {}
         usable = [(point, minors) for point in points if (minors := self.minors(point))]
         start = 0
@@ -56,13 +59,23 @@ class Settings:
             minor
             for minor in self._question.pythons
             if all(minor in release.pythons for release in point)
-            and all(
-                _fitting(line, minor) for line in self._question.companions if not line.requirement.marker
-            )
+            and all(line.on(minor) for line in self._question.companions if not line.requirement.marker)
         ]
-        day = next((one.day for one in point if one.name != "python" and one.day), today())
+        fitting = [minor for minor in fitting if not self._lacking(minor)]
+        fitting = [minor for minor in fitting if self._is_timely(point, minor)] or fitting
+        day = next((one.day for one in point if one.name != "python" and one.day), self._base_day)
         mature = max(m for m, born in self._releases.minors.items() if self._is_mature(m, born, day))
         return sorted(fitting, key=lambda minor: (minor > mature, abs(minor - mature)))
+
+    def _lacking(self, minor: int) -> list[str]:
+        """A list's packages that the script imports and cannot have. No other version may stand in."""
+        left_out = self._question.listing.left_out(minor)
+        return [text for name, text in left_out.items() if name in self._question.script.imported_names]
+
+    def _is_timely(self, point: Point, minor: int) -> bool:
+        day = max(filter(None, (release.pythons[minor] for release in point)), default=None)
+        born = self._releases.minors.get(minor)
+        return not (day and born) or born <= day + _FORESIGHT
 
     def _is_mature(self, minor: int, born: date | None, day: date) -> bool:
         return minor == min(self._releases.minors) or born is None or born + _MATURE <= day
@@ -92,6 +105,8 @@ class Settings:
                 has = ", ".join(f"3.{minor}" for minor in sorted(release.pythons))
                 which = f"only for Python {has}" if has else "for no Python from 3.6 on, on Linux x86-64"
                 return f"{release.name} {release.version} has a {kind} {which}."
+        if lacking := self._lacking(max(allowed)):
+            return f"There is no {kind} of {', '.join(lacking)} for Python 3.{max(allowed)}."
         return f"No Python has a {kind} of every package that was named."
 
     def _days(self, point: Point, minor: int) -> list[date]:
@@ -99,15 +114,16 @@ class Settings:
         if self._question.day:
             return [self._question.day]
         by_role = sorted(point, key=lambda release: self._question.packages.index(release.name))
-        days = [one.pythons[minor] or today() for one in by_role if one.name != "python"] or [today()]
+        days = [one.pythons[minor] or today() for one in by_role if one.name != "python"] or [self._base_day]
         firsts = [
             (min(release.pythons[minor] or date.min for release in fitting), exact_version(line.requirement))
-            for line in self._question.companions
-            if (fitting := _fitting(line, minor))
+            for line in (*self._question.companions, *self._question.listing.lines)
+            if (fitting := line.on(minor))
         ]
         own = max([days[0], *(first for first, is_exempt in firsts if not is_exempt)])
-        latest = max([*days, *(first for first, _ in firsts), self._releases.minors.get(minor) or own])
-        return [latest] if self._releases.from_conda else sorted({own, latest})
+        latest = max([*days, *(first for first, _ in firsts)])
+        matured = min((self._releases.minors.get(minor) or date.min) + _MATURE, today())
+        return sorted({latest if self._releases.from_conda else own, max(latest, matured)})
 
     def environment(self, point: Point, setting: Setting, imports: Sequence[str]) -> Environment:
         question, from_conda = self._question, self._releases.from_conda
@@ -118,6 +134,7 @@ class Settings:
             if line.name != "python" and not release.wheel
         ]
         wanted += [str(line.requirement) for line in question.companions if not line.releases[0].wheel]
+        wanted += [str(line.requirement) for line in question.listing.fitting(setting.minor)]
         local = [*point, *(line.releases[0] for line in question.companions)]
         return Environment(
             name=name_of(point),
@@ -129,10 +146,6 @@ class Settings:
             conda_date=end_of(setting.day) if from_conda and wanted else None,
             imports=tuple(imports),
         )
-
-
-def _fitting(line: Line, minor: int) -> list[Release]:
-    return [release for release in line.releases if minor in release.pythons]
 
 
 def _extras(line: Line) -> str:

@@ -4,16 +4,20 @@ import math
 from collections.abc import Sequence
 from itertools import product
 
-from harness.errors import BadInput
+from msgspec.structs import replace
+
+from harness.errors import BadInput, Broken, Unavailable
 from harness.progress import size_text
+from harness.running.lab import Lab
 from harness.search.questions import Question
 from harness.search.releases import Releases
 from harness.search.settings import Point, Settings, name_of
 from harness.search.trials import Trial, Trials
-from harness.spec.model import Variant
+from harness.spec.model import Case, Environment, Variant
 from harness.spec.outcomes import Outcome
 from harness.verdicts.rates import shortfall
 from harness.verdicts.rating import needs
+from harness.verdicts.results import Results
 
 MOST_ENVIRONMENTS = 2000
 _MANY_ENVIRONMENTS = 12
@@ -30,6 +34,37 @@ def points_of(question: Question) -> list[Point]:
     return list(product(*(line.releases for line in question.axes)))
 
 
+def run_point(
+    trials: Trials, settings: Settings, point: Point, variant: Variant, name: str = "", one_hang: bool = False
+) -> Trial:
+    name = name or name_of(point)
+    environments = [settings.environment(point, one, trials.imports) for one in settings.candidates(point)]
+    if environments:
+        return trials.first_with_evidence([replace(e, name=name) for e in environments], variant, one_hang)
+    pins = {release.name: release.version for release in point}
+    return trials.without_environment(name, pins, variant, settings.why_not(point))
+
+
+def only_cell(lab: Lab, question: Question, releases: Releases) -> tuple[Case, Environment]:
+    """The environment that `try` would run in, for a question that leaves no axis open."""
+    script, point = question.script, tuple(line.releases[-1] for line in question.axes)
+    if wide := next((line for line in question.axes if len(line.releases) > 1), None):
+        raise BadInput(
+            f"{wide.requirement} matches {len(wide.releases)} releases, and a shell opens one.",
+            f"Pin it, as in {wide.name}=={wide.releases[-1].version}, or name it with --with.",
+        )
+    settings = Settings(question, releases, [point])
+    failures: list[Broken | Unavailable] = []
+    for setting in settings.candidates(point):
+        environment = settings.environment(point, setting, script.first_imports)
+        try:
+            lab.workbench(environment).lock()
+            return script.case(question.packages, [script.variant]), environment
+        except (Broken, Unavailable) as error:
+            failures.append(error)
+    raise failures[0] if failures else Unavailable(settings.why_not(point))
+
+
 def sweep(trials: Trials, question: Question, releases: Releases, variant: Variant) -> list[Trial]:
     points = points_of(question)
     settings = Settings(question, releases, points)
@@ -44,14 +79,7 @@ def sweep(trials: Trials, question: Question, releases: Releases, variant: Varia
 
     def measure(point: Point) -> Trial:
         nonlocal hung
-        environments = [
-            settings.environment(point, one, trials.imports) for one in settings.candidates(point)
-        ]
-        if environments:
-            trial = trials.first_with_evidence(environments, variant, one_hang=hung)
-        else:
-            pins = {release.name: release.version for release in point}
-            trial = trials.without_environment(name_of(point), pins, variant, settings.why_not(point))
+        trial = run_point(trials, settings, point, variant, one_hang=hung)
         hung = hung or (trial.cell.outcome is Outcome.HANG and not trial.is_flaky)
         advance(1)
         return trial
@@ -76,3 +104,16 @@ def confirmed(trials: Trials, found: Sequence[Trial]) -> list[Trial]:
         tried |= {(trial.cell.key, need[:2]) for trial, need in short}
         by_key |= {one.cell.key: one for one in trials.side_by_side(lambda job: trials.confirm(*job), short)}
     return list(by_key.values())
+
+
+def turning_points(found: Sequence[Trial], results: Results) -> list[Trial]:
+    """What is worth saving of a sweep: the first variant that crashed, on both sides of each change."""
+    doubted = {cell.key for cell in results.cells if cell.inconclusive}
+    variant = next((trial.variant.name for trial in found if trial.bad), None)
+    row = [
+        t
+        for t in found
+        if t.variant.name == variant and t.verdict != "no evidence" and t.cell.key not in doubted
+    ]
+    states = ["good", *(trial.verdict for trial in row), "good"]
+    return [trial for index, trial in enumerate(row) if len(set(states[index : index + 3])) > 1]

@@ -25,9 +25,16 @@ T = TypeVar("T")
 R = TypeVar("R")
 
 Verdict = Literal["bad", "good", "no evidence"]
+# By package, the version on each side. None: it is not there.
+Changes = dict[str, tuple[str | None, str | None]]
 
 _MISSING = re.compile(r"No module named '(\w+)'")
 _MOST_MISSING = 5
+
+
+def differences(old: Mapping[str, str], new: Mapping[str, str]) -> Changes:
+    pairs = {name: (old.get(name), new.get(name)) for name in sorted({*old, *new})}
+    return {name: pair for name, pair in pairs.items() if pair[0] != pair[1]}
 
 
 class Trial(NamedTuple):
@@ -88,7 +95,7 @@ class Trials:
         self, environments: Sequence[Environment], variant: Variant, one_hang: bool = False
     ) -> Trial:
         """Failing that the first one's, whose reason is the one that the user would expect."""
-        failures = []
+        failures: list[Trial] = []
         for environment in environments:
             trial = self.run(environment, variant, one_hang)
             self.release(trial.environment)
@@ -96,6 +103,9 @@ class Trials:
                 self.progress.finished(trial.cell)
                 return trial
             failures.append(trial)
+            alike = {one.environment.python for one in failures if one.cell.reason == trial.cell.reason}
+            if len(alike) > 1:
+                break  # so it is not the Python
         return failures[0]
 
     def without_environment(self, name: str, pins: dict[str, str], variant: Variant, reason: str) -> Trial:
@@ -120,11 +130,9 @@ class Trials:
         self.lab.workbench(environment).release()
 
     def wheels(self, environment: Environment) -> dict[str, str]:
-        """Python and its packages, without the libraries under them. Empty if there is no lock."""
+        """Python and its packages. Empty if there is no lock."""
         with suppress(Broken, Unavailable):
-            lock = self.lab.workbench(environment).lock()
-            below = {package.name for package in lock.conda if not package.provides} - {"python", *lock.named}
-            return {name: version for name, version in lock.packages.items() if name not in below}
+            return self.lab.workbench(environment).lock().python_packages
         return {}
 
     def judged(self, environment: Environment, variant: Variant, cell: Cell) -> Trial:
@@ -147,13 +155,23 @@ class Trials:
         )
         return bool(frames) and (not frames[-1][1] or int(frames[-1][0]) in self.script.import_lines)
 
-    def results(self, trials: Sequence[Trial], doubts: Mapping[str, str] | None = None) -> Results:
+    def results(
+        self, trials: Sequence[Trial], doubts: Mapping[str, str] | None = None, subjects: Sequence[str] = ()
+    ) -> Results:
         """Of two trials with one key, the later counts. `doubts` are by environment."""
         variants = {trial.variant.name: trial.variant for trial in trials}
         environments = {trial.environment.name: trial.environment for trial in trials}
         results = results_of(
             {trial.cell.key: trial.cell for trial in trials}.values(),
-            [case_info(replace(self.case, variants=tuple(variants.values())))],
+            [
+                case_info(
+                    replace(
+                        self.case,
+                        packages=tuple(subjects) or self.case.packages,
+                        variants=tuple(variants.values()),
+                    )
+                )
+            ],
             [environment_info(one, self.lab.workbench(one).known_lock) for one in environments.values()],
         )
         cells = (

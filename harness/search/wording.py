@@ -6,8 +6,8 @@ from itertools import groupby
 
 from harness.reports.markdown import escape
 from harness.reports.wording import counted, counts, listed, one_line
-from harness.search.answers import Answer, Changes, Edge, Range, Standing, error_of
-from harness.search.trials import Trial
+from harness.search.answers import Answer, Edge, Range, Standing, error_of
+from harness.search.trials import Changes, Trial
 from harness.spec.model import Variant
 from harness.verdicts.signatures import telling_frames
 

@@ -55,6 +55,11 @@ _INCLUDE = re.compile(r"(?:-(?P<short>[rc])\s*|--(?P<long>requirement|constraint
 _ADDRESS = re.compile(r"(-e|--editable)[\s=]+\S.*|(git|hg|svn|bzr)\+\S+")
 
 
+def conda_names(name: str) -> list[str]:
+    """What conda may call a package of PyPI."""
+    return [name, *(theirs for theirs, ours in _PYPI_NAMES_OF_CONDA.items() if ours == name)]
+
+
 def pypi_name(name: str) -> str:
     normalized = canonicalize_name(name.strip())
     return "torch" if normalized == "pytorch" else normalized

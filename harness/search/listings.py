@@ -1,0 +1,110 @@
+"""Rebuilding somebody's list of versions, as far as the registry allows."""
+
+from collections.abc import Collection, Iterable, Sequence
+from datetime import date
+
+from msgspec import Struct
+from msgspec.structs import replace
+from packaging.requirements import Requirement
+
+from harness.errors import BadInput
+from harness.reports.wording import listed
+from harness.running.threads import side_by_side
+from harness.search.releases import Line, Release, Releases, minor_of
+from harness.search.scripts import OLDEST_MINOR
+from harness.spec.version_lists import VersionList
+from harness.spec.version_lists.entries import conda_names
+from harness.spec.versions import parse_version, satisfies
+from harness.verdicts.results import Cell
+
+MOST_PACKAGES = 2000
+
+
+class Listing(Struct, frozen=True, kw_only=True):
+    lines: tuple[Line, ...] = ()
+    python: str | None = None
+    absent: dict[str, str] = {}  # by name, what the list asked for that the registry does not have
+    notes: tuple[str, ...] = ()
+
+    @property
+    def day(self) -> date | None:
+        """That of its newest pin, which is the earliest on which it can have been installed."""
+        pins = [line.releases[0].day for line in self.lines if len(line.releases) == 1]
+        return max(filter(None, pins), default=None)
+
+    def without(self, names: Collection[str]) -> "Listing":
+        lines = tuple(line for line in self.lines if line.name not in names)
+        return replace(
+            self, lines=lines, absent={n: text for n, text in self.absent.items() if n not in names}
+        )
+
+    def fitting(self, minor: int) -> list[Line]:
+        return [line for line in self.lines if line.on(minor)]
+
+    def left_out(self, minor: int) -> dict[str, str]:
+        unfit = [line for line in self.lines if not line.on(minor)]
+        return self.absent | {line.name: str(line.requirement).replace("===", "==") for line in unfit}
+
+
+def listing_of(releases: Releases, versions: VersionList) -> Listing:
+    # Real environments often break a package's declared needs, and `===` lets a pin do so too.
+    pin = "==" if releases.from_conda else "==="
+    wanted = versions.unpinned | {name: f"=={version}" for name, version in versions.pins.items()}
+    wanted = {name: one for name, one in wanted.items() if name != "python"}
+    if len(wanted) > MOST_PACKAGES:
+        raise BadInput(
+            f"{versions.source} lists more than {MOST_PACKAGES:,} packages.",
+            "Keep those that the script uses.",
+        )
+
+    def line_of(name: str) -> Line | None:
+        for own in conda_names(name) if releases.from_conda else [name]:
+            if found := tuple(one for one in releases.of(own) if satisfies(one.version, wanted[name])):
+                specifier = pin + found[0].version if name in versions.pins else wanted[name]
+                return Line(Requirement(own + specifier), found)
+        return None
+
+    lines = dict(zip(wanted, side_by_side(line_of, wanted, 8), strict=True))
+    python, notes = _python(releases.of("python"), versions)
+    notes += [f"Not used, of {versions.source}: {entry}" for entry in versions.unusable]
+    if versions.from_conda and not releases.from_conda:
+        notes.append(f"PyPI's wheels stand for the conda packages of {versions.source}.")
+    absent = {name: name + wanted[name] for name, line in lines.items() if not line}
+    absent |= {name: f"{name} (a local build)" for name in versions.elsewhere}
+    return Listing(
+        lines=tuple(filter(None, lines.values())), python=python, absent=absent, notes=tuple(notes)
+    )
+
+
+def _python(known: Sequence[Release], versions: VersionList) -> tuple[str | None, list[str]]:
+    """The list's own, or the nearest that conda-forge has."""
+    wanted = versions.pins.get("python")
+    if wanted is None:
+        specifier = versions.unpinned.get("python")
+        allowed = {minor_of(one.version) for one in known if specifier and satisfies(one.version, specifier)}
+        return (f"3.{allowed.pop()}" if len(allowed) == 1 else None), []
+    series = [one.version for one in known if one.branch == parse_version(wanted).release[:2]]
+    if not series:
+        return None, [f"{versions.source} has Python {wanted}; only 3.{OLDEST_MINOR} and newer can be had."]
+    if wanted in series or wanted.count(".") == 1:
+        return wanted, []
+    nearest = next((one for one in series if parse_version(one) > parse_version(wanted)), series[-1])
+    return nearest, [f"conda-forge has no Python {wanted}, so {nearest} stands for it."]
+
+
+def best_minors(listings: Sequence[Listing], allowed: Collection[int]) -> list[int]:
+    """The Pythons on which the most of their packages can be installed."""
+    fits = {minor: sum(len(listing.fitting(minor)) for listing in listings) for minor in allowed}
+    return [minor for minor in allowed if fits[minor] == max(fits.values())]
+
+
+def omissions(listing: Listing, cells: Iterable[Cell]) -> list[str]:
+    """How these cells' environments fall short of the list."""
+    said = {
+        text + (f" (replaced by {cell.packages[name]})" if name in cell.packages else ""): None
+        for cell in cells
+        if "python" in cell.packages
+        for name, text in listing.left_out(minor_of(cell.packages["python"])).items()
+    }
+    left_out = f"Left out, for want of a build that fits: {listed(list(said), 40)}."
+    return [*listing.notes, *([left_out] if said else [])]
