@@ -2,9 +2,12 @@
 
 import gc
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
+
+if TYPE_CHECKING:
+    from harness.verdicts.results import Results
 
 
 def report(
@@ -17,19 +20,24 @@ def report(
 
     Example: crashmatrix report results --out site
     """
-    from rich.console import Console
-
-    from harness.reports.github import announce
     from harness.reports.publish import write_reports
-    from harness.reports.terminal import print_table
     from harness.verdicts.results import read_results
 
     gc.disable()  # searching a large table's objects for cycles is slow, and the command is short-lived
     measured = read_results(results)
     folder = out or (results if results.is_dir() else results.parent)
     write_reports(measured, folder)
-    print_table(measured, Console())
-    announce(measured)
+    show(measured, folder)
+
+
+def show(results: "Results", folder: Path) -> None:
+    from rich.console import Console
+
+    from harness.reports.github import announce
+    from harness.reports.terminal import print_table
+
+    print_table(results, Console())
+    announce(results)
     typer.echo(f"Wrote {folder / 'index.html'}", err=True)
 
 

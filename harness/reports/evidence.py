@@ -13,7 +13,7 @@ from harness.reports.marks import MEANINGS, MISSING, Mark, tone_of
 from harness.spec.outcomes import Outcome
 from harness.verdicts.observations import Attempt, Frame, Stack
 from harness.verdicts.outcomes import deciding_stack, outcome_of
-from harness.verdicts.results import Cell, CellKey, PastNight, Provenance
+from harness.verdicts.results import Cell, CellKey, Change, PastNight, Provenance
 
 _RANK = {outcome: rank for rank, outcome in enumerate(Outcome)}
 _MOST_SAMPLES = 6  # attempts of one cell whose stacks and logs are in the page; results.json has them all
@@ -36,10 +36,8 @@ class Evidence:
         self._table = table
         self._pool: dict[bytes, int] = {}
         self._cells: dict[str, msgspec.Raw] = {}
-        self._changes = defaultdict(list)
-        for change in getattr(table.results, "changes", ()):
-            key = (change.case, change.variant, change.environment)
-            self._changes[key].append(f"{change.kind}: {change.detail}")
+        self._changes = {change.key: change for change in table.results.changes}
+        self._gaps = {gap.key: gap.history for gap in table.results.gaps}
 
     def link(self, key: CellKey) -> str:
         """Adds the cell to the page, and gives its address."""
@@ -61,11 +59,13 @@ class Evidence:
         environment = self._table.environments.get(key[2])
         described: dict[str, object] = {
             "verdict": self._shared(
-                _verdict(cell, self._table.marks.get(key, MISSING), self._changes.get(key, []))
+                _verdict(cell, self._table.marks.get(key, MISSING), self._changes.get(key))
             )
         }
         if cell is None or cell.outcome is not Outcome.SKIPPED:
             described["repeat"] = wording.repeat_command(key, cell.provenance if cell else None)
+        if history := cell.history if cell else self._gaps.get(key):
+            described["history"] = self._shared([self._shared(_night(night)) for night in history])
         if cell is None:
             return described
         if cell.outcome.is_evidence:
@@ -75,7 +75,6 @@ class Evidence:
             "repairs": environment.notes if environment else (),
             "frames": "" if any(map(deciding_stack, cell.attempts)) else _frames(cell.frames),
             "attempts": self._attempts(cell),
-            "history": [_night(night) for night in cell.history],
             "facts": _facts(cell.provenance) if cell.provenance else (),
         }
         return described | {name: self._shared(value) for name, value in shared.items() if value}
@@ -109,7 +108,7 @@ class Evidence:
         return samples
 
 
-def _verdict(cell: Cell | None, mark: Mark, changes: list[str]) -> dict[str, object]:
+def _verdict(cell: Cell | None, mark: Mark, change: Change | None) -> dict[str, object]:
     remarks: list[tuple[str, object]] = []
     if cell:
         remarks = [
@@ -122,7 +121,7 @@ def _verdict(cell: Cell | None, mark: Mark, changes: list[str]) -> dict[str, obj
             ("Exception", cell.exception),
             ("Expected", cell.outcome.is_evidence and " or ".join(cell.expected or ["unrated"])),
         ]
-    remarks += [("Changed", change) for change in changes]
+    remarks.append(("Since the run before", change and f"{change.kind}: {change.detail}"))
     return {
         "word": mark.word,
         "tone": mark.tone,

@@ -148,21 +148,12 @@ class Table:
 
     @cached_property
     def missing(self) -> list[CellKey]:
-        planned = (
-            (case.name, variant.name, environment)
-            for environment in self.environments
-            for case in self.cases
-            for variant in case.variants
-        )
-        return [key for key in planned if key not in self.cells]
+        environments = tuple(self.environments.values())
+        return replace(self.results, cases=tuple(self.cases), environments=environments).missing()
 
     @cached_property
     def marks(self) -> dict[CellKey, Mark]:
-        changed = {
-            (c.case, c.variant, c.environment)
-            for c in getattr(self.results, "changes", ())
-            if c.kind != "noise"
-        }
+        changed = {change.key for change in self.results.changes if change.kind != "noise"}
         return {key: mark_of(cell, changed=key in changed) for key, cell in self.cells.items()}
 
     @cached_property

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from harness.reports.layout import Block, Table
 from harness.reports.wording import counted, listed, one_line
 from harness.spec.outcomes import Outcome
-from harness.verdicts.results import CellKey
+from harness.verdicts.results import CellKey, Change
 
 _MOST_ENDINGS = 5
 
@@ -49,10 +49,7 @@ def sections(table: Table) -> list[Section]:
     ]
     missing = [(key, "missing: not run yet, or its job failed") for key in table.missing]
     unseen = [(key, attempt.unseen) for key, cell in cells for attempt in cell.attempts if attempt.unseen]
-    changes = [
-        ((change.case, change.variant, change.environment), f"{change.kind}: {change.detail}")
-        for change in getattr(table.results, "changes", ())
-    ]
+    changes = [(c.key, f"{c.kind}: {c.detail}") for c in table.results.changes if c.kind != "noise"]
     found = [
         _section("surprises", "Surprises", [(key, cell.surprise) for key, cell in cells if cell.surprise]),
         _section("changes", "Changes since the run before", changes),
@@ -61,6 +58,20 @@ def sections(table: Table) -> list[Section]:
         _section("none", "No evidence", no_evidence + missing),
     ]
     return [section for section in found if section.notices]
+
+
+def change_sections(changes: Iterable[Change]) -> list[Section]:
+    """One for each kind. A crash or a fix is never counted in with others."""
+    by_kind = defaultdict(list)
+    for change in changes:
+        by_kind[change.kind].append((change.key, change.detail))
+    found = []
+    for kind, remarks in by_kind.items():
+        section = _section(kind, kind.capitalize(), remarks)
+        if not kind.endswith("evidence"):
+            section = Section(kind, section.title, [Notice(text, [key]) for key, text in remarks])
+        found.append(section)
+    return found
 
 
 def endings(block: Block) -> list[str]:

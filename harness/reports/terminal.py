@@ -11,11 +11,11 @@ from rich.text import Text
 from harness.reports import wording
 from harness.reports.layout import Block, Fold, Group, Row, Table
 from harness.reports.marks import SIGNS, SKIPPED, Mark, Tone
-from harness.reports.notices import endings, sections
+from harness.reports.notices import Section, change_sections, endings, sections
 from harness.reports.wording import one_line
 from harness.spec.model import Role
 from harness.spec.outcomes import Outcome
-from harness.verdicts.results import Cell, Results
+from harness.verdicts.results import Cell, Change, Results
 
 _STYLES: dict[Tone, str] = {
     "crash": "bold red",
@@ -33,7 +33,20 @@ _MOST_NOTICES = 30
 def print_table(results: Results, console: Console) -> None:
     """Prints the table, then the surprises, the doubts and the reasons for no evidence."""
     table = Table(results)
-    lines = [*_tables(table, console), *_notices(table, console), *_totals(table, console)]
+    _print([*_tables(table, console), *_notices(table, console), *_totals(table, console)], console)
+
+
+def print_changes(changes: Sequence[Change], gone: int, console: Console) -> None:
+    """`gone` counts the measured cells that the newer table no longer plans."""
+    lines = [line for section in change_sections(changes) for line in _section(section, console, None)]
+    if all(change.kind == "noise" for change in changes):
+        lines.append(Text("Nothing changed but noise." if changes else "Nothing changed."))
+    if gone:
+        lines.append(Text(f"Not compared: {wording.counted(gone, 'cell')} that only the older table has."))
+    _print(lines, console)
+
+
+def _print(lines: Iterable[Text], console: Console) -> None:
     console.print(Text("\n").join(map(_finished, lines)), soft_wrap=True)
 
 
@@ -214,14 +227,18 @@ def _detail(cell: Cell | None) -> str:
 
 def _notices(table: Table, console: Console) -> Iterator[Text]:
     for section in sections(table):
-        style = "bold red" if section.name == "surprises" else "bold"
-        yield Text(f"{section.title} ({wording.counted(section.cells, 'cell')})", style)
-        for notice in section.notices[:_MOST_NOTICES]:
-            yield from _wrapped(Text(one_line(notice.where)), console, indent=2)
-            yield from _wrapped(Text(one_line(notice.text), "dim"), console, indent=4)
-        if len(section.notices) > _MOST_NOTICES:
-            yield Text(f"  and {len(section.notices) - _MOST_NOTICES:,} more, which --json lists")
-        yield Text()
+        yield from _section(section, console, _MOST_NOTICES)
+
+
+def _section(section: Section, console: Console, most: int | None) -> Iterator[Text]:
+    style = "bold red" if section.name in ("surprises", "new crash") else "bold"
+    yield Text(f"{section.title} ({wording.counted(section.cells, 'cell')})", style)
+    for notice in section.notices[:most]:
+        yield from _wrapped(Text(one_line(notice.where)), console, indent=2)
+        yield from _wrapped(Text(one_line(notice.text), "dim"), console, indent=4)
+    if most and len(section.notices) > most:
+        yield Text(f"  and {len(section.notices) - most:,} more, which results.json and --json list")
+    yield Text()
 
 
 def _totals(table: Table, console: Console) -> Iterator[Text]:

@@ -1,7 +1,7 @@
 """The format of results.json."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import msgspec
 from msgspec import Meta, Struct
@@ -14,8 +14,21 @@ from harness.verdicts.observations import Attempt, Frame, Raised
 
 SCHEMA = 1
 RESULTS_FILE = "results.json"
+_ALWAYS_WRITTEN = {"case", "variant", "environment", "packages", "outcome", "counts", "signature", "frames"}
 
 CellKey = tuple[str, str, str]
+Count = Annotated[int, Meta(ge=0)]
+# In the order of their urgency.
+ChangeKind = Literal[
+    "new crash",
+    "fixed",
+    "changed signature",
+    "changed outcome",
+    "changed rate",
+    "lost evidence",
+    "new evidence",
+    "noise",
+]
 
 
 class Machine(Struct, frozen=True, kw_only=True):
@@ -39,21 +52,42 @@ class Provenance(Struct, frozen=True, kw_only=True, omit_defaults=True):
     variables: dict[str, str] = {}  # from --set-env
 
 
-class PastNight(Struct, frozen=True):
+class PastNight(Struct, frozen=True, omit_defaults=True):
     date: str
     outcome: Outcome
-    counts: dict[Outcome, int]
+    counts: dict[Outcome, Count] = {}
+    signature: str | None = None
 
 
-class Cell(Struct, frozen=True, kw_only=True):
-    """All attempts of one variant in one environment, and what they add up to."""
-
+class Place(Struct, frozen=True, kw_only=True):
     case: str
     variant: str
     environment: str
+
+    @property
+    def key(self) -> CellKey:
+        return (self.case, self.variant, self.environment)
+
+
+class Change(Place, frozen=True, kw_only=True):
+    """How a cell differs from the run before."""
+
+    kind: ChangeKind
+    detail: str
+
+
+class Gap(Place, frozen=True, kw_only=True):
+    """The history of a cell that is missing, kept for when it is back."""
+
+    history: tuple[PastNight, ...]
+
+
+class Cell(Place, frozen=True, kw_only=True):
+    """All attempts of one variant in one environment, and what they add up to."""
+
     packages: dict[str, str]
     outcome: Outcome
-    counts: dict[Outcome, Annotated[int, Meta(ge=0)]] = {}
+    counts: dict[Outcome, Count] = {}
     signature: str | None = None  # None: no failure, or nothing telling in its stack
     frames: tuple[Frame, ...] = ()  # of the attempt that decided the outcome
     exception: Raised | None = None
@@ -64,10 +98,6 @@ class Cell(Struct, frozen=True, kw_only=True):
     provenance: Provenance | None = None
     attempts: tuple[Attempt, ...] = ()
     history: tuple[PastNight, ...] = ()  # oldest first
-
-    @property
-    def key(self) -> CellKey:
-        return (self.case, self.variant, self.environment)
 
     @property
     def total(self) -> int:
@@ -123,7 +153,20 @@ class Results(Struct, frozen=True, kw_only=True):
     cases: tuple[CaseInfo, ...] = ()
     environments: tuple[EnvironmentInfo, ...] = ()
     shard: Shard | None = None
+    changes: tuple[Change, ...] = ()
+    gaps: tuple[Gap, ...] = ()
     cells: tuple[Cell, ...]
+
+    def missing(self) -> list[CellKey]:
+        """Cells whose variant and environment are listed, and which are not there."""
+        present = {cell.key for cell in self.cells}
+        planned = (
+            (case.name, variant.name, environment.name)
+            for environment in self.environments
+            for case in self.cases
+            for variant in case.variants
+        )
+        return [key for key in planned if key not in present]
 
 
 class _Version(Struct):
@@ -150,7 +193,13 @@ def read_results(path: Path) -> Results:
 
 
 def encode_results(results: Results, **extra: object) -> bytes:
-    return json_by_lines(msgspec.structs.asdict(results) | extra)
+    return json_by_lines(msgspec.structs.asdict(results) | {"cells": [*map(_brief, results.cells)]} | extra)
+
+
+def _brief(cell: Cell) -> dict[str, object]:
+    """Most cells are skipped ones, in which the other fields would all be empty."""
+    fields = msgspec.structs.asdict(cell)
+    return {name: value for name, value in fields.items() if value or name in _ALWAYS_WRITTEN}
 
 
 def write_results(results: Results, folder: Path) -> None:

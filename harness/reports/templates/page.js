@@ -90,7 +90,7 @@ function evidence(name, place) {
       cell.shell && [make("p", { className: "soft" }, "Or open a shell there:"), command(cell.shell)]),
     part("Stack", "frames" in cell, make("pre", {}, pool[cell.frames])),
     part("Attempts", attempts.length, attempts.map(attempt)),
-    part("Earlier runs, oldest first", history.length, make("ol", { className: "nights" }, history.map(night))),
+    part("Earlier runs, oldest first", history.length, make("ol", { className: "nights" }, history.map((index) => night(pool[index])))),
     part("The same outcome in", alike.length, make("ul", { className: "siblings" }, alike)),
     part("Measured", measured.length, facts(measured)),
     part(`Packages (${packages.length})`, packages.length,

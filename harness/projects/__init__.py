@@ -1,0 +1,1 @@
+"""Whole projects: starting one, splitting its run into jobs, and exporting a cell."""

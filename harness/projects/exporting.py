@@ -1,0 +1,208 @@
+"""One cell as a folder that Docker alone can build and run."""
+
+import io
+import math
+import re
+import shlex
+import subprocess
+import tarfile
+from collections.abc import Mapping
+from contextlib import ExitStack
+from fractions import Fraction
+from pathlib import Path
+from urllib.parse import quote
+
+from jinja2 import Environment as Jinja
+from jinja2 import FileSystemLoader, StrictUndefined
+from msgspec.structs import replace
+
+from harness import environments
+from harness.engines.engine import VARIABLES
+from harness.environments import base, cargo, python_packages
+from harness.environments.locks import CondaPackage, Lock, PythonPackage
+from harness.environments.settings import tool_variables, uv_command
+from harness.environments.supply import Supply
+from harness.errors import BadInput, MachineFault
+from harness.files import json_by_lines
+from harness.projects.folders import create_files
+from harness.reports import markdown, wording
+from harness.spec.model import BUILD_FOLDER, CASE_FOLDER, PREFIX, Case, Environment, Variant
+from harness.spec.versions import unmet
+from harness.verdicts.outcomes import deciding_stack
+from harness.verdicts.rates import STEADY_ATTEMPTS, attempts_to_see
+from harness.verdicts.results import Cell, Results
+
+_TEMPLATES = Path(__file__).with_name("exported")
+_BUILD_WHEEL = Path(environments.__file__).with_name("programs") / "build_wheel.py"
+# Well-known images with each glibc that an environment may name. The default one has python3 as well.
+_BASES = {
+    "2.17": "centos:7",
+    "2.28": "python:3.11-slim-buster",
+    "2.34": "almalinux:9",
+    "2.39": "ubuntu:24.04",
+}
+_MICROMAMBA = CondaPackage(
+    name="micromamba",
+    version="2.9.0",
+    build="0",
+    subdir="linux-64",
+    file="micromamba-2.9.0-0.tar.bz2",
+    sha256="8761c382127e6363bd9e0a2451aa3ef90d071a79133f736e2f759a3bf13040dd",
+)
+
+
+def export_cell(
+    supply: Supply, case: Case, environment: Environment, lock: Lock, results: Results, folder: Path
+) -> None:
+    """`case` has the one variant to export, with the environment's variables and the options merged in."""
+    (variant,) = case.variants
+    if lacking := unmet(variant.needs, lock.packages):
+        raise BadInput(
+            f"{environment.name} lacks {', '.join(lacking)}, so {case.name}/{variant.name} is skipped there.",
+            "Name an environment in which the case runs.",
+        )
+    texts = _texts(case, environment, lock, _measured(results, case, variant, lock))
+    files = {name: text.encode() for name, text in texts.items()}
+    # Git keeps no empty folder, and the Dockerfile copies this one.
+    files |= {f"case/{name}": content for name, content in (case.files or {".keep": b""}).items()}
+    files |= _environment_files(supply, lock)
+    create_files(folder, files, {f"case/{name}" for name in case.executables})
+
+
+def _measured(results: Results, case: Case, variant: Variant, lock: Lock) -> Cell | None:
+    """Only of these very files and conditions."""
+    wanted = (lock.digest, case.digest(variant))
+    cells = (cell for cell in results.cells if cell.outcome.is_evidence)
+    return next(
+        (c for c in cells if c.provenance and (c.provenance.lock_hash, c.provenance.case_hash) == wanted),
+        None,
+    )
+
+
+def _texts(case: Case, environment: Environment, lock: Lock, cell: Cell | None) -> dict[str, str]:
+    (variant,) = case.variants
+    image = environment.base_image or _BASES.get(lock.glibc, _BASES[base.DEFAULT_GLIBC])
+    if not re.fullmatch(r"[\w.:/@-]+", image):
+        raise BadInput(f"{image!r} is not the name of an image.", "Correct base-image in matrix.yaml.")
+    limits, packages = variant.limits, lock.packages
+    run_options = f"--memory {limits.memory >> 20}m --shm-size {limits.shared_memory >> 20}m"
+    run_options += f" --pids-limit {limits.processes}{'' if limits.network else ' --network none'}"
+    # Twice the attempts that miss the crash one time in twenty.
+    needed = 2 * attempts_to_see(Fraction(cell.bad, cell.total)) if cell and cell.bad else 0
+    stacks = filter(None, map(deciding_stack, cell.attempts if cell else ()))
+    deciding = dict.fromkeys([*case.packages, "python", "rust"])
+    values = {
+        "case": case,
+        "variant": variant,
+        "lock": lock,
+        "cell": cell,
+        "base": image,
+        "installer": "${BASE}" if image == _BASES[base.DEFAULT_GLIBC] else _BASES[base.DEFAULT_GLIBC],
+        "conda_forge": _public_conda_forge(),
+        "pypi_index": _public_index(),
+        "command": _command(variant.command, variant.variables),
+        "build_command": _command(case.build, environment.variables),
+        "seconds": math.ceil(variant.timeout),
+        "attempts": max(needed, STEADY_ATTEMPTS),
+        "run_options": run_options,
+        "tag": case.name.lower(),
+        "pins": wording.listed([f"{n} {packages[n]}" for n in deciding if n in packages]) or environment.name,
+        "measured": _measurement(cell) if cell else "",
+        "in_child": any(not stack.first for stack in stacks),
+    }
+    jinja = Jinja(
+        loader=FileSystemLoader(_TEMPLATES),
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        keep_trailing_newline=True,
+    )
+    jinja.filters["escape_markdown"] = markdown.escape
+    jinja.globals.update(
+        web_address=wording.web_address,
+        one_line=wording.one_line,
+        VARIABLES=VARIABLES,
+        PREFIX=PREFIX,
+        CASE_FOLDER=CASE_FOLDER,
+        BUILD_FOLDER=BUILD_FOLDER,
+        WORKING_FOLDER=base.WORKING_FOLDER,
+        HOME=base.HOME,
+        USER_ID=base.USER_ID,
+    )
+    names = ["Dockerfile", "README.md", "reproduce.sh", *(["build.sh"] if case.build else [])]
+    return {name: jinja.get_template(f"{name}.jinja").render(values) for name in names}
+
+
+def _command(words: tuple[str, ...], variables: Mapping[str, str]) -> str:
+    settings = [f"{name}={value}" for name, value in variables.items()]
+    return shlex.join(["env", *settings, *words] if settings else words)
+
+
+def _measurement(cell: Cell) -> str:
+    assert cell.provenance is not None
+    said = "; ".join(str(part) for part in (cell.signature, cell.exception) if part)
+    machine = f"{cell.provenance.machine.cpu} with {wording.counted(cell.provenance.machine.cores, 'core')}"
+    ending = f" ({said})" if said else ""
+    return f"{wording.counts(cell.counts)}{ending}, on {cell.provenance.date[:10]}, on {machine}."
+
+
+def _environment_files(supply: Supply, lock: Lock) -> dict[str, bytes]:
+    files = {"environment/install.py": (_TEMPLATES / "install.py").read_bytes()}
+    wheels = []
+    for package in lock.pypi:
+        if package.url and not python_packages.is_remote(package.url):
+            with supply.store.scratch() as scratch:
+                content = python_packages.fetch(supply, package, scratch).read_bytes()
+            files[f"environment/{package.file}"] = content
+            package = replace(package, url=quote(package.file))
+        wheels.append(package)
+    pins = {"conda": lock.conda, "pypi": wheels, "crates": lock.crates}
+    files["environment/lock.json"] = json_by_lines(
+        {"site_packages": lock.site_packages, "installer": _MICROMAMBA, **pins}
+    )
+    if wheels:
+        files["requirements.txt"] = "".join(map(_requirement, wheels)).encode()
+    if any(not package.file.endswith(".whl") for package in wheels):
+        files["environment/build_wheel.py"] = _BUILD_WHEEL.read_bytes()
+    if lock.crates:
+        files["crates.tar.gz"] = _crates(supply, lock)
+    return files
+
+
+def _requirement(package: PythonPackage) -> str:
+    if package.url is None:
+        wanted = f"{package.name}=={package.version}"
+    elif python_packages.is_remote(package.url):
+        wanted = f"{package.name} @ {package.url}"
+    else:
+        wanted = f"./environment/{package.file}"
+    return f"{wanted} --hash=sha256:{package.sha256}\n"
+
+
+def _crates(supply: Supply, lock: Lock) -> bytes:
+    """An old cargo cannot read today's registries, so the sources go along."""
+
+    def anonymous(member: tarfile.TarInfo) -> tarfile.TarInfo:
+        mode = 0o755 if member.mode & 0o100 else 0o644
+        return member.replace(uid=0, gid=0, uname="", gname="", mtime=0, mode=mode)
+
+    packed = io.BytesIO()
+    with ExitStack() as holds, tarfile.open(fileobj=packed, mode="w:gz", compresslevel=6) as archive:
+        archive.add(cargo.vendored(supply, lock, holds), ".", filter=anonymous)
+    return packed.getvalue()
+
+
+# The folder goes to other people, so it gets the libraries' own addresses and never the user's mirrors.
+
+
+def _public_conda_forge() -> str:
+    import rattler
+
+    return str(rattler.Channel("conda-forge").base_url).rstrip("/")
+
+
+def _public_index() -> str:
+    command = uv_command("pip", "compile", "-", "--emit-index-url", "--no-config", "--offline", "--no-cache")
+    answer = subprocess.run(command, input="", env=tool_variables(), capture_output=True, text=True)
+    if not (found := re.search(r"^--index-url (\S+)", answer.stdout, re.MULTILINE)):
+        raise MachineFault(f"uv does not run: {answer.stderr.strip()}", "Run `crashmatrix doctor`.")
+    return found[1]

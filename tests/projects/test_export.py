@@ -1,0 +1,136 @@
+"""Exported folders, built and run by the `docker` command alone."""
+
+import os
+import shutil
+import subprocess
+import uuid
+import zipfile
+from contextlib import ExitStack
+from pathlib import Path
+
+import pytest
+
+from harness.environments import base, conda, settings
+from harness.environments.layers import Layer, tar_layers
+from harness.environments.locks import read_lock
+from harness.environments.supply import Supply
+from harness.projects import starting
+from harness.projects.origin import files_under
+from tests.projects.commands import crashmatrix, edit
+
+CASE = "cases/remainder-overflow/case.yaml"
+
+
+def docker(*arguments):
+    return subprocess.run(["docker", *map(str, arguments)], capture_output=True, text=True)
+
+
+@pytest.fixture(scope="module")
+def local_base(docker_client, tmp_path_factory):
+    """A Linux with python3 and this machine's certificates, made without any registry."""
+    if not shutil.which("docker"):
+        pytest.skip("the docker command is not installed")
+    supply, tag = Supply(), f"export-base:{uuid.uuid4().hex}"
+    trust = tmp_path_factory.mktemp("trust")
+    shutil.copy(settings.certificates(), trust / "cert.pem")
+    lock = read_lock(Path(starting.__file__).with_name("starter") / "docker/locks/numpy-1.23.2.json")
+    with ExitStack() as holds:
+        python = conda.installed(supply, lock.conda, holds) / "root"
+        layers = [
+            Layer(base.base_root(supply, "2.28", holds)),
+            Layer(python, "usr/local"),
+            Layer(trust, "etc"),
+        ]
+        changes = ["ENV SSL_CERT_FILE=/etc/cert.pem", "ENV PATH=/usr/local/bin:/usr/bin"]
+        docker_client.import_image_from_stream(tar_layers(layers), *tag.split(":"), changes=changes)
+    docker_client.inspect_image(tag)  # a build would ask a registry for an image that is not here
+    yield tag
+    docker("rmi", tag)
+
+
+@pytest.fixture
+def build(local_base):
+    tag = f"export-test:{uuid.uuid4().hex}"
+
+    def run(folder, *options):
+        arguments = [f"BASE={local_base}", f"PYPI_INDEX={settings.index_url()}"]
+        arguments += [f"CONDA_FORGE={mirror}"] if (mirror := settings.conda_forge_mirror()) else []
+        options += tuple(f"--build-arg={argument}" for argument in arguments)
+        return docker("build", "--force-rm", "--network=host", *options, "-t", tag, folder), tag
+
+    yield run
+    # Removing an image leaves the first stage that it was copied from.
+    stages = docker("images", "-q", "--filter=dangling=true", f"--filter=since={local_base}").stdout.split()
+    root = docker("images", "-q", local_base).stdout.strip()
+    docker("rmi", tag, *(stage for stage in stages if root in docker("history", "-q", stage).stdout))
+
+
+def test_a_real_crash_reproduces_without_crashmatrix(starter, build):
+    odd = 'it\'s $HOME `id` "x"\nRUN false'
+    edit(starter / CASE, "run: remainder.py", "run: remainder.py\nbuild: sh -c 'echo made > /build/note'")
+    script = starter / "cases/remainder-overflow/remainder.py"
+    edit(
+        script,
+        "import sys",
+        "import os, sys\nprint(os.environ['ODD'], open('/build/note').read(), flush=True)",
+    )
+    options = ["--set-env", f"ODD={odd}", "--engine", "sandbox"]
+    assert crashmatrix("run", "--env", "numpy-1.23.2", *options, cwd=starter).returncode == 0
+    exported = crashmatrix("export", "remainder-overflow", "numpy-1.23.2", *options, cwd=starter, umask=0o077)
+    assert exported.returncode == 0, exported.stderr
+    folder = starter / "remainder-overflow-minus-one-numpy-1.23.2"
+    assert "3 of 3 fpe (fpe in LONG\\_remainder)" in (folder / "README.md").read_text()
+    assert (folder / "case/remainder.py").read_bytes() == script.read_bytes()
+    assert sum(map(len, files_under(folder).values())) < 30_000
+
+    built, tag = build(folder)
+    assert built.returncode == 0, built.stdout + built.stderr
+    ran = docker("run", "--rm", "--network=none", tag)
+    assert (ran.returncode, ran.stdout) == (136, f"{odd} made\n\n")
+    assert "Attempt 1 ended with status 136, as after SIGFPE." in ran.stderr
+    assert (
+        "1.23.2"
+        in docker("run", "--rm", tag, "python", "-c", "import numpy; print(numpy.__version__)").stdout
+    )
+
+
+def test_a_file_with_another_hash_stops_the_build(starter, build, tmp_path):
+    crashmatrix("export", "remainder-overflow", "numpy-1.23.2", "--out", tmp_path / "out", cwd=starter)
+    with zipfile.ZipFile(tmp_path / "out/environment/a.whl", "w"):
+        pass
+    pin = f'{{"file": "a.whl", "url": "a.whl", "sha256": "{"0" * 64}"}}'
+    (tmp_path / "out/environment/lock.json").write_text(f'{{"installer": {pin}, "conda": [], "pypi": []}}')
+    built, _ = build(tmp_path / "out")
+    assert built.returncode
+    assert "Cannot get a.whl: its SHA-256 is not the one in lock.json" in built.stdout + built.stderr
+
+
+def test_the_users_mirrors_stay_out_of_the_folder(starter):
+    secret = "http://user:secret@127.0.0.1:9"
+    variables = dict.fromkeys(("PIP_INDEX_URL", "UV_DEFAULT_INDEX", "CONDA_CHANNEL_ALIAS"), secret)
+    (starter / "uv.toml").write_text(f'index-url = "{secret}"')
+    arguments = ("export", "remainder-overflow/minus-two", "numpy-1.23.3", "--out", "out")
+    assert crashmatrix(*arguments, cwd=starter).returncode == 0
+    clean = files_under(starter / "out")
+    assert b"no measurement of these very files" in clean["README.md"]
+    shutil.rmtree(starter / "out")
+    assert crashmatrix(*arguments, cwd=starter, env=os.environ | variables).returncode == 0
+    assert files_under(starter / "out") == clean
+    assert not any(b"127.0.0.1" in content for content in clean.values())
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        (["numpy-1.23.2"], "lacks numpy>1.23.2"),
+        (["numpy-*"], "Name one of numpy-1.23.2, numpy-1.23.3"),
+        (["numpy-1.23.3", "--out", "."], "Dockerfile already exists"),
+    ],
+)
+def test_what_cannot_be_exported(starter, arguments, cause):
+    edit(starter / CASE, "needs: numpy", "needs: numpy>1.23.2")
+    (starter / "Dockerfile").write_text("mine")
+    before = files_under(starter)
+    refused = crashmatrix("export", "remainder-overflow", *arguments, cwd=starter)
+    assert (refused.returncode, cause in refused.stderr) == (2, True), refused.stderr
+    assert files_under(starter) == before
