@@ -124,7 +124,6 @@ def _texts(case: Case, environment: Environment, lock: Lock, cell: Cell | None) 
         PREFIX=PREFIX,
         CASE_FOLDER=CASE_FOLDER,
         BUILD_FOLDER=BUILD_FOLDER,
-        WORKING_FOLDER=base.WORKING_FOLDER,
         HOME=base.HOME,
         USER_ID=base.USER_ID,
     )
@@ -164,7 +163,9 @@ def _environment_files(supply: Supply, lock: Lock) -> dict[str, bytes]:
     if any(not package.file.endswith(".whl") for package in wheels):
         files["environment/build_wheel.py"] = _BUILD_WHEEL.read_bytes()
     if lock.crates:
-        files["crates.tar.gz"] = _crates(supply, lock)
+        # An old cargo cannot read today's registries, so the sources go along.
+        with ExitStack() as holds:
+            files["crates.tar.gz"] = packed(cargo.vendored(supply, lock, holds))
     return files
 
 
@@ -178,17 +179,16 @@ def _requirement(package: PythonPackage) -> str:
     return f"{wanted} --hash=sha256:{package.sha256}\n"
 
 
-def _crates(supply: Supply, lock: Lock) -> bytes:
-    """An old cargo cannot read today's registries, so the sources go along."""
-
+def packed(folder: Path) -> bytes:
     def anonymous(member: tarfile.TarInfo) -> tarfile.TarInfo:
         mode = 0o755 if member.mode & 0o100 else 0o644
-        return member.replace(uid=0, gid=0, uname="", gname="", mtime=0, mode=mode)
+        # A deep copy would take along the whole archive so far, to which the member refers.
+        return member.replace(uid=0, gid=0, uname="", gname="", mtime=0, mode=mode, deep=False)
 
-    packed = io.BytesIO()
-    with ExitStack() as holds, tarfile.open(fileobj=packed, mode="w:gz", compresslevel=6) as archive:
-        archive.add(cargo.vendored(supply, lock, holds), ".", filter=anonymous)
-    return packed.getvalue()
+    content = io.BytesIO()
+    with tarfile.open(fileobj=content, mode="w:gz", compresslevel=6) as archive:
+        archive.add(folder, ".", filter=anonymous)
+    return content.getvalue()
 
 
 # The folder goes to other people, so it gets the libraries' own addresses and never the user's mirrors.

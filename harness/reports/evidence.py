@@ -1,7 +1,8 @@
 """What the page shows when a cell is opened, as data that its script turns into text nodes."""
 
+import shlex
 from collections import defaultdict
-from functools import lru_cache
+from functools import cache, lru_cache
 from operator import itemgetter
 from urllib.parse import quote
 
@@ -17,6 +18,8 @@ from harness.verdicts.results import Cell, CellKey, Change, PastNight, Provenanc
 
 _RANK = {outcome: rank for rank, outcome in enumerate(Outcome)}
 _MOST_SAMPLES = 6  # attempts of one cell whose stacks and logs are in the page; results.json has them all
+
+_shell_word = lru_cache(maxsize=4096)(shlex.quote)
 
 
 @lru_cache(maxsize=4096)
@@ -35,6 +38,7 @@ class Evidence:
     def __init__(self, table: Table) -> None:
         self._table = table
         self._pool: dict[bytes, int] = {}
+        self._piece = cache(self._shared)  # for small values that can be hashed, and recur in most cells
         self._cells: dict[str, msgspec.Raw] = {}
         self._changes = {change.key: change for change in table.results.changes}
         self._gaps = {gap.key: gap.history for gap in table.results.gaps}
@@ -54,6 +58,9 @@ class Evidence:
     def _shared(self, value: object) -> int:
         return self._pool.setdefault(msgspec.json.encode(value), len(self._pool))
 
+    def _command(self, words: list[str]) -> list[int]:
+        return [self._piece(_shell_word(word)) for word in words]
+
     def _describe(self, key: CellKey) -> dict[str, object]:
         cell = self._table.cells.get(key)
         environment = self._table.environments.get(key[2])
@@ -63,19 +70,19 @@ class Evidence:
             )
         }
         if cell is None or cell.outcome is not Outcome.SKIPPED:
-            described["repeat"] = wording.repeat_command(key, cell.provenance if cell else None)
+            described["repeat"] = self._command(wording.repeat_command(key, cell and cell.provenance))
         if history := cell.history if cell else self._gaps.get(key):
-            described["history"] = self._shared([self._shared(_night(night)) for night in history])
+            described["history"] = self._shared([self._piece(_night(night)) for night in history])
         if cell is None:
             return described
         if cell.outcome.is_evidence:
-            described["shell"] = wording.shell_command(key)
+            described["shell"] = self._command(["crashmatrix", "shell", f"{key[0]}/{key[1]}", key[2]])
         shared = {
             "packages": sorted(cell.packages.items()),
             "repairs": environment.notes if environment else (),
             "frames": "" if any(map(deciding_stack, cell.attempts)) else _frames(cell.frames),
             "attempts": self._attempts(cell),
-            "facts": _facts(cell.provenance) if cell.provenance else (),
+            "facts": [*map(self._piece, _facts(cell.provenance))] if cell.provenance else (),
         }
         return described | {name: self._shared(value) for name, value in shared.items() if value}
 

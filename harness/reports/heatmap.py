@@ -174,7 +174,7 @@ def _panel(sheet: _Sheet, panel: _Panel, left: float, top: float) -> None:
         name = wording.one_line(block.case.name, 36)
         sheet.text(left, y + (8.5 if failed else 5), name, 8.5)
         if not failed:
-            sheet.text(left, y + 13.5, "has not failed in any environment", 6, _SOFT)
+            sheet.text(left, y + 13.5, "has not failed where it ran", 6, _SOFT)
         for index, fold in enumerate(panel.folds):
             _, mark = block.overall[fold.first]
             x = left + _NAMES + index * panel.cell

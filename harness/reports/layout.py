@@ -58,6 +58,7 @@ class Block:
     case: CaseInfo
     summary: CaseSummary
     rows: list[Row]
+    silent: list[str]  # environments in which a trigger is broken, unavailable or missing
 
     @cached_property
     def overall(self) -> list[tuple[int, Mark]]:
@@ -180,15 +181,13 @@ class Table:
 
     def _group(self, subject: str | None, cases: list[CaseInfo]) -> Group:
         columns = self._columns(subject, cases)
-        blocks = [
-            Block(
-                case,
-                summarize(case, self._by_case.get(case.name, ())),
-                [self._row(case, variant, columns) for variant in case.variants],
-            )
-            for case in cases
-        ]
-        return Group(subject, columns, blocks)
+        return Group(subject, columns, [self._block(case, columns) for case in cases])
+
+    def _block(self, case: CaseInfo, columns: list[Column]) -> Block:
+        rows = [self._row(case, variant, columns) for variant in case.variants]
+        triggers = (zip(columns, row.marks, strict=True) for row in rows if row.variant.role == "trigger")
+        silent = (column.environment for row in triggers for column, mark in row if mark.tone == "none")
+        return Block(case, summarize(case, self._by_case.get(case.name, ())), rows, [*dict.fromkeys(silent)])
 
     def _columns(self, subject: str | None, cases: list[CaseInfo]) -> list[Column]:
         # An environment that was locked anew between two runs has a column for each release it held.
@@ -197,12 +196,13 @@ class Table:
         for case in cases:
             for cell in self._by_case.get(case.name, ()):
                 present[cell.environment] += 1
-                if cell.outcome is not Outcome.SKIPPED or cell.surprise:
+                if cell.surprise or not (cell.outcome is Outcome.SKIPPED or self._is_aside(cell, subject)):
                     found[cell.environment, _subject_version(case, cell.packages)] = cell.packages
         planned = sum(len(case.variants) for case in cases)
         for name in self.environments.keys() - {name for name, _ in found}:
-            if present[name] < planned:
-                found[name, None] = {}
+            held = self.environments[name].last_packages
+            if present[name] < planned and (subject in held or not (subject and held)):
+                found[name, held.get(subject or "")] = held
         deciding = list(dict.fromkeys(name for case in cases for name in case.packages[1:]))
 
         def order(key: tuple[str, str | None]) -> tuple[object, ...]:
@@ -214,6 +214,12 @@ class Table:
         return [
             Column(name, version, _note(name, subject, version)) for name, version in sorted(found, key=order)
         ]
+
+    def _is_aside(self, cell: Cell, subject: str | None) -> bool:
+        """An optional environment that could not be locked gets no column under packages it never named."""
+        environment = self.environments[cell.environment]
+        is_unrelated = subject is not None and subject not in (*environment.named, *cell.packages)
+        return cell.outcome is Outcome.UNAVAILABLE and environment.optional and is_unrelated
 
     def _row(self, case: CaseInfo, variant: VariantInfo, columns: list[Column]) -> Row:
         def cell_in(column: Column) -> Cell | None:

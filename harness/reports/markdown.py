@@ -58,6 +58,8 @@ def _parts(table: Table) -> Iterator[str]:
     found = sections(table)
     urgent = ("surprises", "changes")
     yield from (_section(section) for section in found if section.name in urgent)
+    if len(table.cases) > 1:
+        yield _overview(table)
     for group in table.groups:
         yield f"## {escape(group.title)}"
         yield from (_case(group, block) for block in group.blocks)
@@ -77,6 +79,20 @@ def _marked(mark: Mark) -> str:
     return f"{_SQUARES[mark.tone]}\N{NO-BREAK SPACE}{text}" if mark.tone in _SQUARES else text
 
 
+def _overview(table: Table) -> str:
+    rows = (
+        [
+            f"**{escape(group.title)}**" if block is group.blocks[0] else "",
+            escape(block.case.name),
+            escape(wording.headline(block)),
+            escape(wording.way_out(block.summary)),
+        ]
+        for group in table.groups
+        for block in group.blocks
+    )
+    return _grid(["package", "case", "measured", "next release measured without it"], rows)
+
+
 def _case(group: Group, block: Block) -> str:
     case = block.case
     links = [
@@ -85,7 +101,7 @@ def _case(group: Group, block: Block) -> str:
         if text
     ]
     paragraphs = [
-        f"### {escape(case.name)}: {escape(wording.headline(block.summary))}",
+        f"### {escape(case.name)}: {escape(wording.headline(block))}",
         " ".join([escape(case.title.rstrip(".") + ".") if case.title else "", *links]).strip(),
         "\n".join(f"- {escape(line)}" for line in wording.sentences(block.summary)),
     ]

@@ -17,6 +17,8 @@ from harness.reports.marks import MEANINGS, MISSING, SIGNS, Mark
 from harness.reports.notices import endings, sections
 
 _ROOM = 16  # columns that fit a desktop screen; a group with more starts folded
+_NARROW = 5  # a group with no more columns than this takes half the page
+_DENSE = 12  # and one with more than this has smaller cells
 _FEW_ROWS = 12  # up to here, every case starts open
 
 
@@ -61,6 +63,7 @@ class _Grid:
             [row.marks for block in group.blocks for row in block.rows], room=_ROOM
         )
         self.size = sum(len(fold.indexes) for fold in self.folds)
+        self.shape = "narrow" if len(self.folds) <= _NARROW else "dense" if len(self.folds) > _DENSE else ""
 
     def case_cells(self, block: Block) -> Markup:
         return self._cells(block, [(block.rows[row], mark) for row, mark in block.overall])

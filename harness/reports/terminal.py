@@ -3,6 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import filterfalse
 from typing import NamedTuple, get_args
 
 from rich.console import Console
@@ -10,7 +11,7 @@ from rich.text import Text
 
 from harness.reports import wording
 from harness.reports.layout import Block, Fold, Group, Row, Table
-from harness.reports.marks import SIGNS, SKIPPED, Mark, Tone
+from harness.reports.marks import SIGNS, SKIPPED, Mark, Tone, tone_of
 from harness.reports.notices import Section, change_sections, endings, sections
 from harness.reports.wording import one_line
 from harness.spec.model import Role
@@ -28,6 +29,7 @@ _STYLES: dict[Tone, str] = {
 }
 _GAP = 2
 _MOST_NOTICES = 30
+_MOST_GRIDS = 10
 
 
 def print_table(results: Results, console: Console) -> None:
@@ -64,9 +66,11 @@ def _tables(table: Table, console: Console) -> Iterator[Text]:
         yield from _releases(table, table.groups[0], console)
         return
     idle = [block for block in blocks if _is_idle(block)]
-    for group in table.groups:
-        for block in group.blocks:
-            if not _is_idle(block):
+    if len(blocks) - len(idle) > _MOST_GRIDS:
+        yield from _overview(table, console)
+    else:
+        for group in table.groups:
+            for block in filterfalse(_is_idle, group.blocks):
                 yield from _title(block, console)
                 yield from _grid(group, block, console)
                 for line in endings(block):
@@ -78,14 +82,31 @@ def _tables(table: Table, console: Console) -> Iterator[Text]:
         yield Text()
 
 
+def _overview(table: Table, console: Console) -> Iterator[Text]:
+    """A line for each case, where a grid for each would fill many screens."""
+    indent = min(max(len(one_line(case.name)) for case in table.cases) + 2 + _GAP, console.width // 2)
+    for group in table.groups:
+        if blocks := list(filterfalse(_is_idle, group.blocks)):
+            yield Text(one_line(group.title), "bold")
+        for block in blocks:
+            name = Text(f"  {one_line(block.case.name)}  ".ljust(indent))
+            tone = tone_of(block.summary.outcomes[0]) if block.summary.outcomes else "skipped"
+            said = Text.assemble((one_line(wording.headline(block)), _STYLES[tone]))
+            if release := wording.way_out(block.summary):
+                said.append(f"; not in {one_line(release)}")
+            first, *rest = _wrapped(said, console, indent=len(name))
+            yield from (name + first[len(name) :], *rest)
+    yield Text()
+    yield from _wrapped(Text("index.html has each case's variants, releases and stacks.", "dim"), console)
+    yield Text()
+
+
 def _is_idle(block: Block) -> bool:
     return all(cell is None or cell.outcome is Outcome.SKIPPED for row in block.rows for cell in row.cells)
 
 
 def _title(block: Block, console: Console) -> Iterator[Text]:
-    title = Text.assemble(
-        (one_line(block.case.name), "bold"), ": ", one_line(wording.headline(block.summary))
-    )
+    title = Text.assemble((one_line(block.case.name), "bold"), ": ", one_line(wording.headline(block)))
     return _wrapped(title, console, hanging=2)
 
 

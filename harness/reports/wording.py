@@ -1,11 +1,10 @@
 """Sentences that all reports share. They are plain text: each report escapes them in its own way."""
 
 import re
-import shlex
 from collections.abc import Mapping, Sequence
 from urllib.parse import quote
 
-from harness.reports.layout import Table
+from harness.reports.layout import Block, Table
 from harness.spec.outcomes import Outcome
 from harness.verdicts.results import CellKey, Provenance
 from harness.verdicts.summaries import Boundary, CaseSummary, Span, Workaround
@@ -52,19 +51,14 @@ def counts(by_outcome: Mapping[Outcome, int]) -> str:
     return ", ".join(f"{n}{'' if index else total} {outcome}" for index, (n, outcome) in enumerate(found))
 
 
-def repeat_command(key: CellKey, provenance: Provenance | None) -> str:
+def repeat_command(key: CellKey, provenance: Provenance | None) -> list[str]:
     case, variant, environment = key
     words = ["crashmatrix", "run", "--case", f"{case}/{variant}", "--env", environment]
     if provenance:
         words += ["--engine", provenance.machine.engine]
         for name, value in provenance.variables.items():
             words += ["--set-env", f"{name}={value}"]
-    return shlex.join(words)
-
-
-def shell_command(key: CellKey) -> str:
-    case, variant, environment = key
-    return shlex.join(["crashmatrix", "shell", f"{case}/{variant}", environment])
+    return words
 
 
 def extent(table: Table) -> str:
@@ -79,19 +73,30 @@ def tally(table: Table) -> str:
     return ", ".join(f"{count:,} {mark}" for mark, count in table.tally.items()) or "none"
 
 
-def headline(summary: CaseSummary) -> str:
+def headline(block: Block) -> str:
     """The case in a few words: "segfault in torch 1.8.0"."""
+    summary = block.summary
     if summary.failing:
         where = affected(summary) or listed(summary.failing, 3)
         return f"{listed(summary.outcomes)} in {where}{', not in every environment' if summary.mixed else ''}"
     if summary.other_failures:
         return f"no trigger failed, but {listed(summary.other_failures, 3)} did"
-    return "has not failed in any environment" + ("" if summary.measured else ": no evidence yet")
+    if not summary.measured:
+        return "no evidence yet"
+    if block.silent:  # where it may well crash
+        return f"has not failed, but {listed(block.silent, 3)} gave no evidence"
+    return "has not failed in any environment"
 
 
 def affected(summary: CaseSummary) -> str:
     ranges = [" to ".join(dict.fromkeys((span.versions[0], span.versions[-1]))) for span in summary.spans]
     return f"{summary.subject} {listed(ranges, 4)}" if ranges else ""
+
+
+def way_out(summary: CaseSummary) -> str:
+    """The first release after the last affected one that was measured to be free of the crash."""
+    fixed = summary.spans[-1].first_fixed if summary.spans else None
+    return _boundary(fixed) if fixed else ""
 
 
 def sentences(summary: CaseSummary) -> list[str]:

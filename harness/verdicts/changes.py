@@ -45,7 +45,20 @@ def with_history(old: Results, new: Results) -> Results:
         else cell
         for cell in new.cells
     )
-    return replace(new, cells=tuple(cells), gaps=tuple(gaps), changes=changes(old, new) if old.cells else ())
+    held = {one.name: one.last_packages for one in old.environments}
+    held |= {cell.environment: cell.packages for cell in old.cells if cell.outcome.is_evidence}
+    present = {cell.environment for cell in new.cells}
+    environments = (
+        one if one.name in present else replace(one, last_packages=held.get(one.name, {}))
+        for one in new.environments
+    )
+    return replace(
+        new,
+        environments=tuple(environments),
+        cells=tuple(cells),
+        gaps=tuple(gaps),
+        changes=changes(old, new) if old.cells else (),
+    )
 
 
 def changes(old: Results, new: Results) -> tuple[Change, ...]:

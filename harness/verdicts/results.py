@@ -139,6 +139,7 @@ class EnvironmentInfo(Struct, frozen=True, kw_only=True):
     extended: bool = False
     optional: bool = False
     notes: tuple[str, ...] = ()  # what locking had to repair
+    last_packages: dict[str, str] = {}  # only where all its cells are missing: what it held the time before
 
 
 class Shard(Struct, frozen=True, kw_only=True):

@@ -1,10 +1,13 @@
 """Exported folders, built and run by the `docker` command alone."""
 
+import hashlib
+import io
 import os
+import runpy
 import shutil
 import subprocess
+import tarfile
 import uuid
-import zipfile
 from contextlib import ExitStack
 from pathlib import Path
 
@@ -15,6 +18,7 @@ from harness.environments.layers import Layer, tar_layers
 from harness.environments.locks import read_lock
 from harness.environments.supply import Supply
 from harness.projects import starting
+from harness.projects.exporting import packed
 from harness.projects.origin import files_under
 from tests.projects.commands import crashmatrix, edit
 
@@ -94,15 +98,22 @@ def test_a_real_crash_reproduces_without_crashmatrix(starter, build):
     )
 
 
-def test_a_file_with_another_hash_stops_the_build(starter, build, tmp_path):
+def test_the_installer_takes_a_file_only_with_its_hash(starter, tmp_path, monkeypatch):
     crashmatrix("export", "remainder-overflow", "numpy-1.23.2", "--out", tmp_path / "out", cwd=starter)
-    with zipfile.ZipFile(tmp_path / "out/environment/a.whl", "w"):
-        pass
-    pin = f'{{"file": "a.whl", "url": "a.whl", "sha256": "{"0" * 64}"}}'
-    (tmp_path / "out/environment/lock.json").write_text(f'{{"installer": {pin}, "conda": [], "pypi": []}}')
-    built, _ = build(tmp_path / "out")
-    assert built.returncode
-    assert "Cannot get a.whl: its SHA-256 is not the one in lock.json" in built.stdout + built.stderr
+    (tmp_path / "out/environment/a+b.whl").write_bytes(b"content")
+    monkeypatch.setattr("time.sleep", lambda seconds: None)
+    fetch = runpy.run_path(tmp_path / "out/environment/install.py")["fetch"]
+    pin = {"file": "a+b.whl", "url": "a%2Bb.whl", "sha256": hashlib.sha256(b"content").hexdigest()}
+    assert fetch(pin, tmp_path).read_bytes() == b"content"
+    with pytest.raises(SystemExit, match="its SHA-256 is not the one in lock"):
+        fetch(pin | {"sha256": "0" * 64}, tmp_path)
+
+
+def test_packed_crates_name_no_user_and_can_be_read_by_any(tmp_path):
+    for number in range(12):
+        (tmp_path / f"{number}.rs").touch(0o600)
+    with tarfile.open(fileobj=io.BytesIO(packed(tmp_path))) as archive:
+        assert [(one.uname, one.mode) for one in archive] == [("", 0o755)] + [("", 0o644)] * 12
 
 
 def test_the_users_mirrors_stay_out_of_the_folder(starter):

@@ -1,10 +1,12 @@
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from msgspec.structs import replace
 
 from harness.reports.layout import Table
 from harness.reports.marks import SKIPPED
-from harness.verdicts.results import Results
+from harness.verdicts.changes import with_history
+from harness.verdicts.results import EnvironmentInfo, Results
 from tests.reports.samples import case, cell, ordinary, results, series
 
 ROLES = {"main": "trigger", "second": "trigger", "calm": "control"}
@@ -19,6 +21,24 @@ def shown(found, room=99):
 def test_each_subject_gets_only_its_own_environments():
     columns = {group.title: [column.label for column in group.columns] for group in Table(ordinary()).groups}
     assert columns == {"lib": ["1.0", "1.1", "1.2", "1.3", "1.4", "lib-1.5"], "crate": ["2.0", "lib-1.5"]}
+
+
+def labels(found):
+    return {group.title: [column.label for column in group.columns] for group in Table(found).groups}
+
+
+def test_a_lost_job_keeps_its_place_under_its_own_package_night_after_night():
+    whole = ordinary()
+    lost = replace(whole, cells=tuple(one for one in whole.cells if one.environment != "lib-1.1"))
+    assert labels(with_history(with_history(whole, lost), lost)) == labels(whole)
+
+
+def test_an_optional_environment_that_is_unavailable_is_shown_only_under_what_it_names():
+    cells = [cell("unavailable", case=name, environment="old", packages={}) for name in ("crash", "native")]
+    found = results(cells, [case(), case("native", ("crate",))])
+    assert labels(found) == {"lib": ["old"], "crate": ["old"]}
+    optional = (EnvironmentInfo(name="old", named=("lib",), optional=True),)
+    assert labels(replace(found, environments=optional)) == {"lib": ["old"], "crate": []}
 
 
 def test_columns_are_in_version_order_not_in_order_of_name():

@@ -3,6 +3,7 @@ import random
 import pytest
 from msgspec.structs import replace
 
+from harness.reports.layout import Block
 from harness.reports.wording import headline, sentences
 from harness.verdicts.summaries import Boundary, Span, Workaround, summarize
 from tests.reports.samples import ATTEMPTS, case, cell, series
@@ -88,7 +89,7 @@ def test_a_release_that_fails_only_in_some_environments_is_said_to():
     ]
     summary = summarize(case(packages=("lib", "helper")), cells)
     assert (summary.mixed, summary.alongside) == (("1.0",), {"helper": ("2",)})
-    assert headline(summary) == "segfault in lib 1.0, not in every environment"
+    assert headline(Block(case(), summary, [], [])) == "segfault in lib 1.0, not in every environment"
 
 
 def test_a_workaround_counts_only_where_a_trigger_failed():
@@ -104,10 +105,10 @@ def test_a_workaround_counts_only_where_a_trigger_failed():
     ("cells", "said"),
     [
         (series("pass", "error"), "has not failed in any environment"),
-        (series("unavailable"), "has not failed in any environment: no evidence yet"),
+        (series("unavailable"), "no evidence yet"),
         ([cell("pass"), cell("hang", variant="calm")], "no trigger failed, but calm did"),
         ([cell("segfault", packages={})], "segfault in lib-1.0"),
     ],
 )
 def test_headlines(cells, said):
-    assert headline(summarize(case(roles=ROLES), cells)) == said
+    assert headline(Block(case(), summarize(case(roles=ROLES), cells), [], [])) == said

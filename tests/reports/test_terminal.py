@@ -21,6 +21,13 @@ def lines(found):
     return [" ".join(line.split()) for line in printed(found).splitlines()]
 
 
+def test_many_cases_get_a_line_each_under_their_package():
+    names = [f"case-{number}" for number in range(11)]
+    cells = [one for name in names for one in series("pass", "hang", "pass", case=name)]
+    found = lines(results(cells, [case(name) for name in names]))
+    assert found[:12] == ["lib", *(f"{name} hang in lib 1.1; not in 1.2" for name in names)]
+
+
 def test_the_table_then_each_reason_once():
     found = lines(ordinary())
     assert found[:3] == [
@@ -29,7 +36,7 @@ def test_the_table_then_each_reason_once():
         "main pass segfault hang pass unavailable missing",
     ]
     assert {"release_buffer (lib-1.1 and lib-1.2)", "error: ValueError (lib-1.3)"} <= set(found)
-    assert "quiet: has not failed in any environment" in found
+    assert "quiet: has not failed, but lib-1.4 and lib-1.5 gave no evidence" in found
     assert "main pass pass pass? error! unavailable missing" in found
     for reason in ("expected pass, got error", "3 attempts are too few", "unavailable: it is unavailable"):
         assert found.count(reason) == 1

@@ -14,6 +14,7 @@ function make(tag, properties, ...children) {
 
 const nameOf = (link) => link?.getAttribute("href")?.slice(1);
 const shared = (cell, field) => pool[cell[field]] ?? [];
+const pieces = (indexes = []) => indexes.map((index) => pool[index]);
 
 function decoded(text) {
   try {
@@ -38,7 +39,8 @@ function setUnfolded(group, unfolded) {
 const facts = (pairs) => make("dl", {}, pairs.map(([name, text]) => [make("dt", {}, name), make("dd", {}, text)]));
 const part = (title, present, ...children) => Boolean(present) && [make("h3", {}, title), children];
 
-function command(text) {
+function command(words) {
+  const text = pieces(words).join(" ");
   const shown = make("pre", {}, text);
   const button = make("button", { type: "button" }, "Copy");
   button.onclick = () => {
@@ -90,9 +92,9 @@ function evidence(name, place) {
       cell.shell && [make("p", { className: "soft" }, "Or open a shell there:"), command(cell.shell)]),
     part("Stack", "frames" in cell, make("pre", {}, pool[cell.frames])),
     part("Attempts", attempts.length, attempts.map(attempt)),
-    part("Earlier runs, oldest first", history.length, make("ol", { className: "nights" }, history.map((index) => night(pool[index])))),
+    part("Earlier runs, oldest first", history.length, make("ol", { className: "nights" }, pieces(history).map(night))),
     part("The same outcome in", alike.length, make("ul", { className: "siblings" }, alike)),
-    part("Measured", measured.length, facts(measured)),
+    part("Measured", measured.length, facts(pieces(measured))),
     part(`Packages (${packages.length})`, packages.length,
       make("ul", { className: "packages" }, packages.map((pair) => make("li", {}, pair.join(" ")))),
       shared(cell, "repairs").map((note) => make("p", { className: "soft" }, note))),
