@@ -10,6 +10,7 @@ from harness.engines.session import pack_files
 from harness.errors import MachineFault
 from harness.running.lab import Conditions, Lab
 from harness.spec.model import CASE_FOLDER, Environment, Limits
+from tests.faults.servers import Mirror
 
 
 @functools.cache
@@ -45,6 +46,13 @@ def labs():
 @pytest.fixture
 def lab(labs, engine):
     return labs(engine)
+
+
+@pytest.fixture
+def mirror():
+    """A server on loopback that stands for a PyPI index, a conda channel, a proxy, or any other host."""
+    with Mirror() as server:
+        yield server
 
 
 @pytest.fixture

@@ -50,7 +50,7 @@ def _framed(modules: bytes) -> bytes:
 
 
 def supervisor_code(supply: Supply) -> bytes:
-    """What BOOTSTRAP reads. It is compiled once, by the supervisor's own interpreter, not in every container."""
+    """What BOOTSTRAP reads. The supervisor's own interpreter compiles it once, not in every container."""
     sources = _sources()
     name = f"supervisor-code-{digest_of(sources, supervisor_entry())[:24]}"
     if not (supply.store.has(name) or supply.store.has(supervisor_entry())):

@@ -14,7 +14,7 @@ def open_engine(name: str | None, supply: Supply, holds: ExitStack, prefer: str 
     """The named engine. With no name the preferred one, or else the other, and it says so."""
     if (platform.system(), platform.machine()) != ("Linux", "x86_64"):
         raise MachineFault(
-            f"crashmatrix runs cases on Linux on x86-64; this is {platform.system()} on {platform.machine()}.",
+            f"Cases run on Linux on x86-64; this is {platform.system()} on {platform.machine()}.",
             "Use WSL 2, a virtual machine or a CI runner. `check` and `report` work anywhere.",
         )
     if os.statvfs(supply.store.root).f_flag & os.ST_NOEXEC:

@@ -7,6 +7,7 @@ import sys
 import threading
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack, suppress
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -24,6 +25,7 @@ from harness.environments.base import (
     WORKING_FOLDER,
     base_entry,
     base_root,
+    network_files,
     supervisor_home,
 )
 from harness.environments.layers import Layer
@@ -109,7 +111,13 @@ class Docker:
             raise MachineFault(message, "Point DOCKER_HOST at another daemon, or use --engine sandbox.")
         is_podman = any("Podman" in part["Name"] for part in about.get("Components") or ())
         self.version = f"{'Podman' if is_podman else 'Docker'} {about['Version']}"
+        # How each is told to give a tmpfs to the container's user.
+        self._owner = "U" if is_podman else f"uid={USER_ID},gid={USER_ID}"
         self.sweep()
+
+    @cached_property
+    def _network_files(self) -> Path:
+        return network_files(self._supply, self._holds)
 
     def check_alive(self) -> None:
         with asking_daemon("run an attempt"):
@@ -169,26 +177,26 @@ class Docker:
             supervisor = supervisor_home(self._supply, self._holds)
             mounts = {SUPERVISOR_HOME: supervisor, **({PREFIX: root.prefix} if root.prefix else {}), **mounts}
         folders = {folder: size for folder, size in writable_folders(limits).items() if folder not in mounts}
-        if not limits.network:  # the daemon would copy the host's
-            mounts = {**mounts, "/etc/resolv.conf": Path(os.devnull)}
+        # The daemon would copy the host's.
+        hidden = ["hosts"] if limits.network else ["hosts", "resolv.conf"]
+        mounts = {**mounts, **{f"/etc/{name}": self._network_files / name for name in hidden}}
         # The supervisor enforces the limits, as it does in the sandbox. These are the backstop above them.
         memory = limits.memory + limits.scratch + limits.shared_memory + 512 * MIB
+        tmpfs = {folder: f"rw,exec,size={size},mode=1777,{self._owner}" for folder, size in folders.items()}
+        del tmpfs["/dev/shm"]
+        tmpfs["/run"] = "size=65536,mode=755"  # Podman would add one that anybody can fill
         host = self._client.create_host_config(
             auto_remove=not interactive,
             init=interactive,
             read_only=True,
             network_mode="bridge" if limits.network else "none",
-            extra_hosts={HOSTNAME: "127.0.0.1"},
             cap_drop=["ALL"],
             security_opt=["no-new-privileges", "label=disable"],
             mem_limit=memory,
             memswap_limit=memory,
             pids_limit=2 * limits.processes + 64,
-            shm_size=folders.pop("/dev/shm"),
-            tmpfs={
-                folder: f"rw,exec,size={size},mode=1777,uid={USER_ID},gid={USER_ID}"
-                for folder, size in folders.items()
-            },
+            shm_size=folders["/dev/shm"],
+            tmpfs=tmpfs,
             mounts=[Mount(folder, str(source), "bind", read_only=True) for folder, source in mounts.items()],
             log_config=LogConfig(type="none"),
         )
@@ -203,7 +211,7 @@ class Docker:
             stdin_open=True,
             tty=interactive and os.isatty(0),
             labels=self._labels,
-            healthcheck={"test": ["NONE"]},
+            healthcheck={"test": ["NONE"]} if root.base_image else None,
             host_config=host,
             use_config_proxy=False,
         )

@@ -67,7 +67,7 @@ def asking_daemon(action: str) -> Iterator[None]:
     try:
         yield
     except docker.errors.APIError as error:
-        hint = "Run `crashmatrix doctor`, or use --engine sandbox."
+        hint = "Check the daemon, or use --engine sandbox."
         if "bind source path does not exist" in str(error):
             hint = "Set CRASHMATRIX_CACHE to a folder that the daemon sees too, or use --engine sandbox."
         raise failure(MachineFault, f"Docker could not {action}", error.explanation or error, hint) from error

@@ -43,7 +43,7 @@ class Images:
         return f"{_CLAIMS}{self._supply.store.identity}:{tag.rpartition(':')[2]}"
 
     def identity(self, name: str) -> str | None:
-        """None if the daemon lacks it. One of ours is claimed, so that it is still there when it is needed."""
+        """None if the daemon lacks it. One of ours is claimed, so that it stays until it is needed."""
         found = self._inspect(name).get("Id")
         if not name.startswith(_OURS):
             return found
@@ -71,7 +71,7 @@ class Images:
         self, tag: str, layers: Iterable[Layer], base_image: str | None, size: int | None = None
     ) -> None:
         """The daemon tags an image only once it has all of it, so a cut stream leaves nothing."""
-        repository, _, version = self.claim_of(tag).rpartition(":")
+        claim = self.claim_of(tag)
         settings = [f"ENV {name}={value}" for name, value in VARIABLES.items()]
         settings += [f"USER {USER_ID}:{USER_ID}", f"WORKDIR {WORKING_FOLDER}", 'CMD ["/bin/sh"]']
         ours: list[Exception] = []
@@ -89,20 +89,18 @@ class Images:
             try:
                 with asking_daemon("store an image"):
                     if base_image:
-                        self._add_to(base_image, stream(), repository, version, settings)
+                        self._add_to(base_image, stream(), claim, settings)
                     else:
-                        reply = self._client.import_image_from_stream(
-                            stream(), repository, version, changes=settings
-                        )
+                        # Podman ignores a tag that is given apart (containers/podman#18597).
+                        reply = self._client.import_image_from_stream(stream(), claim, changes=settings)
                         if problem := _first_error(map(json.loads, filter(str.strip, reply.splitlines()))):
                             raise failure(MachineFault, "Docker could not store an image", problem)
             except MachineFault as error:
                 raise ours[0] if ours else error from None
         self.identity(tag)
 
-    def _add_to(
-        self, base: str, archive: Iterator[bytes], repository: str, version: str, settings: list[str]
-    ) -> None:
+    def _add_to(self, base: str, archive: Iterator[bytes], name: str, settings: list[str]) -> None:
+        repository, _, version = name.rpartition(":")
         container = self._client.create_container(base, ["/bin/sh"], entrypoint=[], labels=self._labels)["Id"]
         # With the container's labels, a user's own container of this image would pass for one of ours.
         settings = [*settings, *(f'LABEL {name}=""' for name in self._labels)]
@@ -157,7 +155,7 @@ class Images:
         return own
 
     def remove(self, tag: str) -> bool:
-        """Gives up the claim, unless a run holds it or a container needs it. The last claim takes the image."""
+        """Gives up the claim, unless a run or a container needs it. The last claim takes the image."""
         claim = self.claim_of(tag)
 
         def remove() -> None:

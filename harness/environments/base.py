@@ -1,4 +1,4 @@
-"""The recipe of the base image, made from locked conda-forge packages, and of the supervisor's interpreter."""
+"""The recipes of the base image and of the supervisor's interpreter, from locked conda-forge packages."""
 
 import os
 import re
@@ -148,6 +148,17 @@ def base_root(supply: Supply, glibc: str, holds: ExitStack) -> Path:
     return supply.store.get(base_entry(glibc), make, holds)
 
 
+def network_files(supply: Supply, holds: ExitStack) -> Path:
+    """The base's `hosts` and `resolv.conf` by themselves."""
+    files = {name: _FILES[f"etc/{name}"] for name in ("hosts", "resolv.conf")}
+
+    def make(folder: Path) -> None:
+        for name, text in files.items():
+            (folder / name).write_text(text)
+
+    return supply.store.get(f"hosts-{digest_of(files)[:24]}", make, holds)
+
+
 def _copy_glibc(sysroot: Path, root: Path) -> None:
     for library in (sysroot / "lib64").glob("*.so.[0-9]"):
         shutil.copy2(library, root / "usr/lib")
@@ -160,7 +171,7 @@ def _copy_glibc(sysroot: Path, root: Path) -> None:
 def _copy_with_libraries(
     programs: Iterable[Path], libraries: Iterable[Path], source: Path, target: Path
 ) -> None:
-    """Copies `libraries`, and all under `source` that they or `programs` load, into `target`, which has glibc."""
+    """Copies `libraries`, and all in `source` that they or `programs` load, to `target`, which has glibc."""
     needed = {library.name for library in libraries}
     for file in {file.resolve() for file in (*programs, *libraries)}:
         command = [

@@ -26,6 +26,8 @@ class Store:
         self.entries = self.root / "crashmatrix-entries"
         self.records = self.root / "crashmatrix-records"
         self._locks = self.root / "crashmatrix-locks"
+        # Sees each new entry before it is kept, and may refuse it by raising.
+        self.admit: Callable[[Path], None] = lambda folder: None
         for folder in (self.entries, self.records, self._locks):
             try:
                 folder.mkdir(parents=True, exist_ok=True)
@@ -44,7 +46,7 @@ class Store:
         return (self.entries / name).is_dir()
 
     def get(self, name: str, make: Callable[[Path], None], holds: ExitStack) -> Path:
-        """The entry's folder, filled by `make` if it is absent, and safe from removal until `holds` closes."""
+        """The entry's folder, filled by `make` if it is absent, and kept until `holds` closes."""
         self.hold(name, holds)
         entry = self.entries / name
         if not entry.is_dir():
@@ -52,6 +54,7 @@ class Store:
                 if not entry.is_dir():
                     with self._partial(name) as partial:
                         make(partial)
+                        self.admit(partial)
                         open_to_all(partial)
                         partial.rename(entry)
         return entry

@@ -1,4 +1,4 @@
-"""The locked programs that crashmatrix brings along. `python -m harness.environments.tools` locks them anew."""
+"""The programs that crashmatrix brings along. `python -m harness.environments.tools` locks them anew."""
 
 import shutil
 from collections.abc import Sequence

@@ -1,4 +1,4 @@
-"""Unpacking a wheel and reading its metadata. Unlike today's installers, it accepts what pip once accepted."""
+"""Unpacking a wheel and reading its metadata. Unlike today's installers, it accepts what pip once did."""
 
 import os
 import re

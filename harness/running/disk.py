@@ -5,6 +5,7 @@ import threading
 from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
 from functools import partial
+from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 from harness.engines.engine import hold_name
@@ -16,6 +17,7 @@ if TYPE_CHECKING:
     from harness.engines.images import Images
 
 _KEEP_FREE = 500_000_000
+_MAKE_ROOM = "Raise --max-disk, or free some space."
 
 
 class Stored(NamedTuple):
@@ -40,7 +42,7 @@ def inventory(store: Store, images: "Images | None") -> list[Stored]:
 
 
 def evict(store: Store, images: "Images | None", excess: Callable[[list[Stored]], int]) -> int:
-    """Removes the least recently used until there is no excess, or all that is left is held. Gives the rest."""
+    """Removes the least recently used until there is no excess or all else is held. Gives the excess."""
     while True:
         stored = inventory(store, images)
         lacking, freed = excess(stored), 0
@@ -72,6 +74,9 @@ class Disk:
         self._changed = threading.Condition()
         self._promised = 0
         self._tenants = 0
+        self._room = 0  # that is known to be left; counting it takes long
+        if budget is not None:
+            store.admit = self._admit
 
     @contextmanager
     def tenancy(self, name: str, needed: int, is_guess: bool = False) -> Iterator[Callable[[], None]]:
@@ -84,8 +89,8 @@ class Disk:
                     break  # only an estimate; if the disk does fill, that is reported
                 else:
                     raise Unavailable(
-                        f"Preparing {name} takes {size_text(needed)}, which is {size_text(lacking)} more than fits.",
-                        "Raise --max-disk, or free some space.",
+                        f"{name} takes {size_text(needed)}, {size_text(lacking)} more than --max-disk leaves.",
+                        _MAKE_ROOM,
                     )
             self._promised += needed
             self._tenants += 1
@@ -94,7 +99,7 @@ class Disk:
             nonlocal needed
             with self._changed:
                 self._promised -= needed
-                needed = 0
+                needed = self._room = 0
                 self._changed.notify_all()
 
         try:
@@ -104,13 +109,25 @@ class Disk:
                 self._tenants -= 1
                 written()
 
+    def _admit(self, folder: Path) -> None:
+        """An environment that is not locked yet has no known size, so each part is checked as it arrives."""
+        size = disk_share(folder)
+        with self._changed:
+            self._room -= size
+            if self._room < 0:
+                self._room = -evict(self._store, self._images, self._over_budget)
+                if self._room < 0:
+                    raise Unavailable("Its files take more room than --max-disk leaves.", _MAKE_ROOM)
+
+    def _over_budget(self, stored: Collection[Stored]) -> int:
+        assert self._budget is not None
+        return disk_share(self._store.records) + sum(item.size for item in stored) - self._budget
+
     def _lacking(self, needed: int, stored: Collection[Stored]) -> int:
-        room = shutil.disk_usage(self._store.root).free - _KEEP_FREE
+        excess = _KEEP_FREE - shutil.disk_usage(self._store.root).free
         if self._budget is not None:
-            room = min(
-                room, self._budget - disk_share(self._store.records) - sum(item.size for item in stored)
-            )
-        return max(needed + self._promised - room, 0)
+            excess = max(excess, self._over_budget(stored))
+        return max(needed + self._promised + excess, 0)
 
     def _make_room(self, needed: int) -> int:
         if self._budget is None and not (needed and self._lacking(needed, ())):

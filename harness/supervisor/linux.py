@@ -98,13 +98,13 @@ def set_inspectable(inspectable: bool) -> None:
 
 
 def forbid_core(pid: int) -> None:
-    """The kernel starts a piped handler, such as apport, at any limit but 1. No core file fits 1 byte either."""
+    """The kernel starts a piped handler, such as apport, at any limit but 1. No core file fits in that."""
     with suppress(OSError, ValueError):  # gone, or its hard limit is 0
         resource.prlimit(pid, resource.RLIMIT_CORE, (1, 1))
 
 
 def leave_keyring() -> None:
-    """No namespace hides the keys of the user's login. Docker forbids the call, and makes a new ring itself."""
+    """No namespace hides the keys of the user's login. Docker forbids this, and makes a ring itself."""
     libc.syscall(_SYS_KEYCTL, _KEYCTL_JOIN_SESSION_KEYRING, 0, 0, 0)
 
 

@@ -1,4 +1,4 @@
-"""What an attempt can leave in the container that cannot be cleaned up. Such a container is not used again."""
+"""What an attempt can leave behind that cannot be cleaned up. Such a container is not used again."""
 
 import os
 from contextlib import suppress

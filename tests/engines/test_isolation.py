@@ -68,12 +68,7 @@ def test_it_sees_none_of_the_hosts_files(attempt, lab, tmp_path):
     paths = [str(path) for path in (tmp_path, lab.supply.store.root, __file__, "/etc/os-release")]
     assert attempt(f"import os; print(list(filter(os.path.exists, {paths})))").stdout == "[]\n"
     text = attempt("", command=["cat", "/etc/resolv.conf", "/etc/hosts"]).stdout
-    words = {word for line in text.splitlines() for word in line.partition("#")[0].split()}
-    assert {word for word in words if not word.startswith(("ip6-", "localhost", "ff0", "fe00"))} <= {
-        "127.0.0.1",
-        "::1",
-        "crashmatrix",
-    }
+    assert text == "127.0.0.1 localhost crashmatrix\n::1 localhost\n"
 
 
 def test_it_has_a_loopback_of_its_own_and_no_other_network(attempt):
@@ -99,8 +94,9 @@ def test_a_case_can_ask_for_the_network(attempt, engine):
 
 def test_a_crash_dumps_no_core(attempt):
     source = """
-import os, resource
-print(resource.getrlimit(resource.RLIMIT_CORE), int(open("/proc/self/coredump_filter").read(), 16), flush=True)
+import os, resource, sys
+print(resource.getrlimit(resource.RLIMIT_CORE), int(open("/proc/self/coredump_filter").read(), 16))
+sys.stdout.flush()
 if not (child := os.fork()):
     resource.setrlimit(resource.RLIMIT_CORE, (0, 1))
     os.abort()

@@ -91,8 +91,9 @@ def test_a_file_in_memory_counts(attempt):
 
 
 def test_memory_that_no_process_shows_meets_the_kernels_backstop(attempt, engine, request):
-    if engine != "docker" or not request.getfixturevalue("docker_client").info()["MemoryLimit"]:
-        pytest.skip("this engine has no cgroup")
+    about = request.getfixturevalue("docker_client").info() if engine == "docker" else {}
+    if not about.get("MemoryLimit") or "name=rootless" in about["SecurityOptions"]:
+        pytest.skip("this engine may have no cgroup")
     source = """
 kept = []
 while True:

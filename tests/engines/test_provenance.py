@@ -1,0 +1,28 @@
+"""What a cell records about where it was measured is what its program finds there."""
+
+import platform
+from pathlib import Path
+
+import pytest
+
+from harness.spec.model import Case, Environment, Variant
+
+
+def measure(lab, script, glibc="2.28"):
+    variant = Variant(name="default", command=("sh", "/case/script"))
+    case = Case(name="case", files={"script": script.encode()}, variants=(variant,))
+    return lab.measure(case, variant, Environment(name="base", glibc=glibc))
+
+
+@pytest.mark.parametrize("glibc", ["2.17", "2.28"])
+def test_the_machine_and_glibc_are_those_inside(lab, engine, glibc):
+    cell = measure(lab, "getconf GNU_LIBC_VERSION; uname -r", glibc)
+    machine = cell.provenance.machine
+    assert cell.attempts[0].stdout.split() == ["glibc", cell.provenance.glibc, machine.kernel]
+    assert (cell.provenance.glibc, machine.kernel, machine.engine) == (glibc, platform.release(), engine)
+    assert f": {machine.cpu}\n" in Path("/proc/cpuinfo").read_text()
+
+
+def test_the_hashes_follow_the_case_and_the_lock(lab):
+    first, edited = (measure(lab, script).provenance for script in ("true", "true # edited"))
+    assert first.lock_hash == edited.lock_hash and first.case_hash != edited.case_hash
