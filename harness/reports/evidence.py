@@ -128,7 +128,7 @@ def _verdict(cell: Cell | None, mark: Mark, change: Change | None) -> dict[str, 
             ("Exception", cell.exception),
             ("Expected", cell.outcome.is_evidence and " or ".join(cell.expected or ["unrated"])),
         ]
-    remarks.append(("Since the run before", change and f"{change.kind}: {change.detail}"))
+    remarks.append(("Change", change and f"{change.kind}: {change.detail}"))
     return {
         "word": mark.word,
         "tone": mark.tone,
@@ -181,9 +181,7 @@ def _stacks(attempt: Attempt) -> list[tuple[str, str]]:
     found += [("At the time limit", stack) for stack in (attempt.hang.stacks if attempt.hang else ())]
     deciding = deciding_stack(attempt)
     found.sort(key=lambda item: item[1] is not deciding)
-    return [
-        (f"{what}, {_thread(stack)}", _stack(stack)) for what, stack in found if stack.frames or stack.python
-    ]
+    return [(f"{what}, {_thread(stack)}", _stack(stack)) for what, stack in found]
 
 
 def _thread(stack: Stack) -> str:

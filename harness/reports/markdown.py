@@ -90,7 +90,8 @@ def _overview(table: Table) -> str:
         for group in table.groups
         for block in group.blocks
     )
-    return _grid(["package", "case", "measured", "next release measured without it"], rows)
+    heading = ["package", "case", "measured", "next release measured without it"]
+    return f"## At a glance\n\n{_grid(heading, rows)}"
 
 
 def _case(group: Group, block: Block) -> str:

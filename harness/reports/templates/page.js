@@ -53,7 +53,7 @@ function command(words) {
 
 function attempt({ title, texts }) {
   const boxes = texts.map(([name, text], index) =>
-    make("details", { open: index === 0 || name === "stderr" }, make("summary", {}, name), make("pre", {}, pool[text])));
+    make("details", { open: index === 0 || name === "stderr" }, make("summary", {}, name), make("pre", {}, pool[text].replaceAll("\0", ""))));
   return [make("h4", {}, title), boxes];
 }
 
