@@ -30,7 +30,7 @@ class Known(NamedTuple):
     ranges: tuple[Range, ...]
 
 
-# Cheapest first.
+# Cheapest first. Where no older good release is known, the search starts at the oldest known bad one.
 KNOWN = (
     Known(
         "cpython_tee_exit",

@@ -16,6 +16,8 @@ def blame(
     python: own.Python = None,
     companions: own.Companions = None,
     files: own.Files = None,
+    arguments: own.Arguments = None,
+    memory: own.Memory = None,
     bad_exception: own.BadException = None,
     vary: own.Vary = False,
     out: own.Out = None,
@@ -39,13 +41,12 @@ def blame(
     from harness.search import varying
     from harness.search.blaming import Blaming, describe, sides
     from harness.search.listings import listing_of, omissions
-    from harness.search.scripts import read_script
     from harness.search.trials import Trials
     from harness.spec.version_lists import read_version_list
 
     conditions = options.conditions_from(engine, attempts, timeout, set_env, jobs, max_disk)
     lists = [read_version_list(good), read_version_list(bad)]
-    program = read_script(script, files or (), [name for one in lists for name in one.pins])
+    program = inquiry.script_at(script, files, arguments, memory, companions, *(one.pins for one in lists))
     inquiry.check_out(out, program)
     with inquiry.opened(conditions) as (lab, releases):
         listings = [listing_of(releases, one) for one in lists]

@@ -5,10 +5,12 @@ import sys
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from datetime import date
+from itertools import pairwise
 from pathlib import Path
 from typing import NamedTuple, Self
 
 import typer
+from msgspec.structs import replace
 from rich.console import Console
 
 from harness.catalogue.matching import known_crashes
@@ -23,16 +25,34 @@ from harness.search.questions import Question, ask
 from harness.search.releases import Releases
 from harness.search.scripts import Script, read_script
 from harness.search.trials import Trial
+from harness.spec.model import Limits
 from harness.spec.requirements import package_name
-from harness.spec.values import parse_date
+from harness.spec.values import parse_date, parse_size
 from harness.spec.version_lists import VersionList, read_version_list
 from harness.verdicts.results import RESULTS_FILE, Results, encode_results, read_results, write_results
+
+_WRITING = ("--out", "--save", "--source", "--title", "--project")
 
 
 @contextmanager
 def opened(conditions: Conditions, from_conda: bool = False) -> Iterator[tuple[Lab, Releases]]:
     with Display() as display, Lab(conditions, display) as lab:
         yield lab, Releases(lab.supply, from_conda)
+
+
+def script_at(
+    path: Path,
+    files: Sequence[Path] | None,
+    arguments: str | None,
+    memory: str | None,
+    *specs: Iterable[str] | None,
+) -> Script:
+    script = read_script(path, files or (), {package_name(spec) for some in specs for spec in some or ()})
+    try:
+        words = tuple(shlex.split(arguments or ""))
+    except ValueError as error:
+        raise BadInput(f"--args cannot be split: {error}.", "Close its quotes.") from error
+    return replace(script, arguments=words, limits=Limits(memory=parse_size(memory)) if memory else Limits())
 
 
 class Request(NamedTuple):
@@ -48,18 +68,17 @@ class Request(NamedTuple):
     @classmethod
     def read(
         cls,
-        script: Path,
+        script: Script,
         specs: Sequence[str] | None,
         companions: Sequence[str] | None,
         python: str | None,
         from_file: Path | None,
         day: str | None,
-        files: Sequence[Path] | None,
     ) -> Self:
-        specs, companions = specs or (), companions or ()
         versions = read_version_list(from_file) if from_file else None
-        program = read_script(script, files or (), {*map(package_name, (*specs, *companions))})
-        return cls(program, specs, companions, python, versions, parse_date(day).date() if day else None)
+        return cls(
+            script, specs or (), companions or (), python, versions, parse_date(day).date() if day else None
+        )
 
     def question(self, releases: Releases, one_axis: bool = False) -> Question:
         listing = listing_of(releases, self.versions) if self.versions else None
@@ -68,8 +87,12 @@ class Request(NamedTuple):
 
 
 def command_line() -> str:
-    """As it was typed, without this machine's folders: it goes into bug reports."""
-    words = (Path(word).name if word.startswith("/") else word for word in sys.argv[1:] if word != "--json")
+    """For a bug report, so without this machine's folders and the options that only say what to write."""
+    words = [
+        Path(word).name if word.startswith("/") else word
+        for before, word in pairwise(["", *sys.argv[1:]])
+        if before not in _WRITING and word.partition("=")[0] not in (*_WRITING, "--json")
+    ]
     return shlex.join(["crashmatrix", *words])
 
 

@@ -15,7 +15,7 @@ def try_(
     specs: Annotated[
         list[str] | None,
         typer.Argument(
-            metavar="[SPEC]...", help="Requirements or local wheels. Each that matches several is an axis."
+            metavar="SPEC", help="Requirements or local wheels. Each that matches several is an axis."
         ),
     ] = None,
     python: own.Python = None,
@@ -24,6 +24,8 @@ def try_(
     conda: own.Conda = False,
     day: own.Date = None,
     files: own.Files = None,
+    arguments: own.Arguments = None,
+    memory: own.Memory = None,
     bad_exception: own.BadException = None,
     vary: own.Vary = False,
     out: own.Out = None,
@@ -52,8 +54,8 @@ def try_(
     from harness.search.trials import Trials
 
     conditions = options.conditions_from(engine, attempts, timeout, set_env, jobs, max_disk)
-    request = inquiry.Request.read(script, specs, companions, python, from_file, day, files)
-    program = request.script
+    program = inquiry.script_at(script, files, arguments, memory, specs, companions)
+    request = inquiry.Request.read(program, specs, companions, python, from_file, day)
     wish = saving.wish_for(project, save, source, title)
     inquiry.check_out(out, program)
     with inquiry.opened(conditions, conda) as (lab, releases):
@@ -84,9 +86,11 @@ def bisect(
     script: own.ScriptFile,
     specs: Annotated[
         list[str],
-        typer.Argument(metavar="SPEC [SPEC]...", help="The releases to search, then the other packages."),
+        typer.Argument(metavar="SPEC", help="The releases to search, then the other packages."),
     ],
-    bad: Annotated[str | None, typer.Option(metavar="VERSION", help="A release known to be bad.")] = None,
+    bad: Annotated[
+        str | None, typer.Option("--bad", metavar="VERSION", help="A release known to be bad.")
+    ] = None,
     every: Annotated[bool, typer.Option("--every", help="Run every release, and infer nothing.")] = False,
     python: own.Python = None,
     from_file: own.From = None,
@@ -94,6 +98,8 @@ def bisect(
     conda: own.Conda = False,
     day: own.Date = None,
     files: own.Files = None,
+    arguments: own.Arguments = None,
+    memory: own.Memory = None,
     bad_exception: own.BadException = None,
     vary: own.Vary = False,
     out: own.Out = None,
@@ -118,15 +124,15 @@ def bisect(
     import msgspec
 
     from harness.cli import inquiry
-    from harness.search import saving, varying, wording
+    from harness.search import pasting, saving, varying, wording
     from harness.search.answers import answer_of
     from harness.search.bisection import Bisection
     from harness.search.listings import omissions
     from harness.search.trials import Trials
 
     conditions = options.conditions_from(engine, attempts, timeout, set_env, jobs, max_disk)
-    request = inquiry.Request.read(script, specs, companions, python, from_file, day, files)
-    program = request.script
+    program = inquiry.script_at(script, files, arguments, memory, specs, companions)
+    request = inquiry.Request.read(program, specs, companions, python, from_file, day)
     wish = saving.wish_for(project, save, source, title)
     inquiry.check_out(out, program)
     with inquiry.opened(conditions, conda) as (lab, releases):
@@ -137,7 +143,7 @@ def bisect(
             bisection.search(every)
             if (answer := answer_of(bisection)).ranges or "good" not in bisection.verdicts.values():
                 break
-        found = [trial for _, trial in sorted(bisection.found.items())]
+        found = [trial for index, trial in sorted(bisection.found.items()) if index not in bisection.left_out]
         varied, effects = varying.vary(trials, bisection.boundaries() if vary else [])
         results = trials.results([*found, *varied], bisection.doubts_by_environment)
         headlines = wording.headlines(answer, found)
@@ -150,7 +156,7 @@ def bisect(
         *varying.describe(effects),
         *known.values(),
     ]
-    text = wording.markdown(answer, found, notes, inquiry.command_line())
+    text = pasting.markdown(answer, found, notes, inquiry.command_line())
     extra = {
         "answer": headlines,
         "markdown": text,

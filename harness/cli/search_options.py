@@ -23,6 +23,13 @@ Files = Annotated[
     list[Path] | None,
     typer.Option("--file", metavar="PATH", help="A file to put beside the script. Repeatable."),
 ]
+Arguments = Annotated[
+    str | None, typer.Option("--args", metavar="TEXT", help="The script's arguments, split as a shell would.")
+]
+Memory = Annotated[
+    str | None,
+    typer.Option("--memory", metavar="SIZE", help="The memory limit of an attempt. Default: 4GiB."),
+]
 From = Annotated[
     Path | None,
     typer.Option("--from", metavar="FILE", help="Rebuild this list of versions, or this bug report's."),

@@ -20,7 +20,7 @@ def shell(
     ],
     environment: Annotated[
         list[str] | None,
-        typer.Argument(metavar="ENV | SPEC...", help="The case's environment, or the script's packages."),
+        typer.Argument(metavar="ENV|SPEC", help="The case's environment, or the script's packages."),
     ] = None,
     command: Annotated[
         str | None, typer.Option("--command", "-c", metavar="TEXT", help="Run this in the shell, and leave.")
@@ -31,6 +31,8 @@ def shell(
     conda: own.Conda = False,
     day: own.Date = None,
     files: own.Files = None,
+    arguments: own.Arguments = None,
+    memory: own.Memory = None,
     project: options.ProjectFolder = Path(),
     engine: options.Engine = None,
     set_env: options.SetEnv = None,
@@ -50,7 +52,7 @@ def shell(
 
     conditions = options.conditions_from(engine, set_env=set_env)
     is_script = Path(case).is_file() or case.endswith(".py")
-    if not is_script and (python or from_file or companions or conda or day or files):
+    if not is_script and (python or from_file or companions or conda or day or files or arguments or memory):
         raise BadInput(f"There is no script {case}, and a case has its environments.", "Name one of those.")
     loaded = None if is_script else load_project(project)
     cell = _cell_of_project(loaded, case, environment) if loaded else None
@@ -63,9 +65,8 @@ def shell(
                 from harness.search.releases import Releases
                 from harness.search.sweeping import only_cell
 
-                request = inquiry.Request.read(
-                    Path(case), environment, companions, python, from_file, day, files
-                )
+                script = inquiry.script_at(Path(case), files, arguments, memory, environment, companions)
+                request = inquiry.Request.read(script, environment, companions, python, from_file, day)
                 releases = Releases(lab.supply, conda)
                 cell = only_cell(lab, request.question(releases), releases)
             enter = stack.enter_context(prepared_shell(lab, cell[0], cell[0].variants[0], cell[1], command))

@@ -83,7 +83,7 @@ def _passes_with(bisection: Bisection, index: int) -> Changes | None:
 def _range(bisection: Bisection, extent: Extent) -> Range:
     inside = range(extent.first_bad, extent.last_bad + 1)
     bad = [trial for index in inside if (trial := bisection.found.get(index)) and trial.bad]
-    outcomes = {trial.cell.outcome for trial in bad}
+    outcomes = {o for trial in bad for o in trial.cell.counts if o.is_bad or o is trial.cell.outcome}
     versions = [release.version for release in bisection.releases]
     return Range(
         last_good=None if extent.last_good is None else versions[extent.last_good],

@@ -5,19 +5,16 @@ from itertools import groupby, pairwise
 
 from msgspec.structs import replace
 
-from harness.errors import BadInput
 from harness.search.confidence import need_against
 from harness.search.probing import Probing
-from harness.search.questions import Question
+from harness.search.questions import Question, index_of
 from harness.search.ranges import extents
-from harness.search.releases import Release, Releases, minor_of
+from harness.search.releases import Releases, minor_of
 from harness.search.settings import Point, Setting, Settings
 from harness.search.sweeping import run_point
 from harness.search.trials import Changes, Trial, Trials, Verdict, differences
 from harness.spec.model import Variant
 from harness.spec.outcomes import Outcome
-from harness.spec.values import matching
-from harness.spec.versions import parse_version
 from harness.verdicts.outcomes import summed_up
 from harness.verdicts.rates import BLIND_ATTEMPTS, Need, doubt_about, shortfall
 
@@ -38,19 +35,20 @@ class Bisection:
         self, trials: Trials, question: Question, known: Releases, variant: Variant, bad: str | None = None
     ) -> None:
         self._trials, self.variant = trials, variant
-        # A local wheel takes the place of the release whose version it has.
-        self.releases = list({parse_version(r.version): r for r in question.axes[0].releases}.values())
+        self.releases, self.left_out = question.axes[0].without_gaps(known)
         fixed = tuple(line.releases[-1] for line in question.axes[1:])
         self._points: list[Point] = [(release, *fixed) for release in self.releases]
         self._settings = Settings(question, known, self._points)
         self.found: dict[int, Trial] = {}
         self._usable: list[int] = []
         for index, point in enumerate(self._points):
-            if self._settings.minors(point):
+            if index in self.left_out:
+                self.found[index] = trials.without_environment("", {}, variant, "The SPEC leaves it out.")
+            elif self._settings.minors(point):
                 self._usable.append(index)
             else:
                 self.found[index] = run_point(trials, self._settings, point, variant)
-        self.start = None if bad is None else _index_of(self.releases, bad)
+        self.start = None if bad is None else index_of(self.releases, bad)
         start = self._usable.index(self.start) if self.start in self._usable else None
         self._probing = Probing([self.releases[i] for i in self._usable], start, trials.lab.cores.count)
         self.doubts: dict[int, str] = {}  # passes that could have missed the crash
@@ -100,7 +98,9 @@ class Bisection:
     def _each(self, label: str, work: Callable[[int], None], indexes: Iterable[int]) -> bool:
         """Whether there was anything to do."""
         if chosen := list(indexes):
-            with self._trials.progress.task(label, len(chosen), "releases") as advance:
+            with self._trials.progress.task(
+                label, len(chosen), "releases" if chosen[1:] else "release"
+            ) as advance:
 
                 def do(index: int) -> None:
                     work(index)
@@ -182,7 +182,9 @@ class Bisection:
             if (bad, good) not in self._held and self.changes(self.found[bad], self.found[good])
         }
         self._held |= {(bad, good) for good, bad in edges.items()}
-        return self._each("comparing like with like", lambda good: self._hold(edges[good], good), edges)
+        return self._each(
+            "rerunning edges among the same packages", lambda good: self._hold(edges[good], good), edges
+        )
 
     def _hold(self, bad: int, good: int) -> None:
         """Runs the good release among the bad one's packages, or failing that the other way round."""
@@ -236,7 +238,7 @@ class Bisection:
     def _await(self, index: int) -> None:
         short = self.found[index]
         trial = self._trials.first_with_evidence([short.environment], self.variant, one_hang=True)
-        was_slow = trial.seconds * _SLACK > short.variant.timeout
+        was_slow = trial.seconds > short.variant.timeout / 2
         if not (was_slow or self._trials.lab.conditions.attempts) and trial.verdict != "no evidence":
             cell = summed_up(replace(trial.cell, attempts=(*short.cell.attempts, *trial.cell.attempts)))
             trial = self._trials.judged(trial.environment, trial.variant, cell)
@@ -274,15 +276,3 @@ class Bisection:
             self.found[index] = self._trials.confirm(self.found[index], needs[index])
 
         return self._each("confirming passes", confirm, waiting)
-
-
-def _index_of(releases: list[Release], bad: str) -> int:
-    text = bad.rpartition("==")[2].strip().removeprefix("v")
-    version = parse_version(matching(text, r"\d[\w.!+-]*", "a version", "Write it as in --bad 1.23.2."))
-    for index, release in enumerate(releases):
-        if parse_version(release.version) == version:
-            return index
-    raise BadInput(
-        f"--bad {bad} is not one of the releases that the first SPEC matches.",
-        f"They go from {releases[0].version} to {releases[-1].version}.",
-    )

@@ -1,6 +1,7 @@
 """The YAML that --save writes."""
 
 import re
+import shlex
 import textwrap
 from collections.abc import Sequence
 
@@ -45,16 +46,21 @@ def case_text(
     hangs = any(Outcome.HANG in trial.cell.counts for trial in kept)
     timeout = conditions.timeout or (short_limit(kept, whole) if hangs else whole)
     packages = [name for name in trials.case.packages if name in needs]
+    script = trials.script
+    program = [script.file] if script.file.endswith(".py") else ["python", f"{{case}}/{script.file}"]
+    run = shlex.join([*program, *script.arguments])
+    sizes = {name: getattr(variant.limits, name) for name in ("memory", "stack")}
+    limits = {name: size for name, size in sizes.items() if size != getattr(Limits(), name)}
     fields = {
         **prose,
         "packages": packages,
         "needs": [name for name in needs if name not in packages],
-        "run": [trials.script.file]
-        if trials.script.file.endswith(".py")
-        else ["python", f"{{case}}/{trials.script.file}"],
+        "run": run,
         "timeout": timeout != whole and timeout,
         "variables": variant.variables | conditions.variables,
-        "limits": variant.limits != Limits() and {"stack": f"{variant.limits.stack // MIB} MiB"},
+        "limits": {
+            name: f"{size} B" if size % MIB else f"{size // MIB} MiB" for name, size in limits.items()
+        },
     }
     lines = [_dump({key: value}) for key, value in fields.items() if value]
     entries = dict.fromkeys(f"  - {_dump(_entry(one), flow=True)}" for one in expectations)
@@ -97,7 +103,7 @@ def with_environments(matrix: bytes, environments: Sequence[Environment], case: 
         # Comments that are indented no deeper than the next key belong to that key.
         following = keys[position + 1].start_mark.line if position + 1 < len(keys) else top.end_mark.line + 1
         lines = plain.splitlines(keepends=True)[:following]
-        while not lines[-1][keys[position].start_mark.column :].startswith(" ") or not lines[-1].strip():
+        while re.match(rf"\s*$|\.\.\.| {{0,{keys[position].start_mark.column}}}#", lines[-1]):
             lines.pop()
         cut = sum(map(len, lines))
         block = f"# Saved with the case {case}.\n" + "".join(

@@ -44,7 +44,9 @@ class Probing:
     def _opening(self) -> list[int]:
         last = len(self._releases) - 1
         if self._start is not None:
-            return [self._start, max(self._start - 1, 0), min(self._start + 1, last), 0, last]
+            # A fix on the start's own branch would call for the next branch, so it need not wait for that.
+            following = [branch[0] for branch in self._branches[self._branch_of[self._start] + 1 :][:1]]
+            return [self._start, max(self._start - 1, 0), min(self._start + 1, last), 0, last, *following]
         chosen = [0, last]
         longest = max(_SURVEY_STRETCH, last // _SURVEY_PARTS)
         while wide := [pair for pair in pairwise(sorted(chosen)) if pair[1] - pair[0] - 1 > longest]:
@@ -78,6 +80,8 @@ class Probing:
         # A script often needs something that old releases lack, so a long stretch of them is halved.
         failed = max((index for index in verdicts if index < known[0]), default=known[0])
         older = [1] if failed == 0 and known[0] > 0 else _middle(failed, known[0], verdicts)
+        if verdicts[known[0]] == "bad" and sum(index < known[0] for index in verdicts) < _MOST_FRUITLESS:
+            older = older or _middle(-1, known[0], verdicts)
         return [*newer[-1:], *older]
 
     def _other_branches(self, known: Sequence[int], verdicts: Mapping[int, Verdict]) -> Iterator[int]:

@@ -10,10 +10,10 @@ from packaging.specifiers import SpecifierSet
 
 from harness.errors import BadInput
 from harness.search.listings import Listing, best_minors
-from harness.search.releases import Line, Releases, minor_of
+from harness.search.releases import Line, Release, Releases, minor_of
 from harness.search.scripts import OLDEST_MINOR, Script
 from harness.spec.requirements import parse_requirement
-from harness.spec.values import parse_python
+from harness.spec.values import matching, parse_python
 from harness.spec.versions import parse_version
 from harness.spec.wording import quoted
 
@@ -116,13 +116,13 @@ def _matching(releases: Releases, requirement: Requirement) -> Line:
             "Give the name that it is installed by, which may differ from the name that is imported.",
         )
     allowed = set(requirement.specifier.filter(parse_version(release.version) for release in known))
-    matching = tuple(release for release in known if parse_version(release.version) in allowed)
-    if not matching:
+    found = tuple(release for release in known if parse_version(release.version) in allowed)
+    if not found:
         raise BadInput(
             f"{registry} has no release that matches {quoted(str(requirement))}.",
             f"Its releases go from {known[0].version} to {known[-1].version}. A whole series is ==1.2.*.",
         )
-    return Line(requirement, matching)
+    return Line(requirement, found)
 
 
 def _held_python(releases: Releases, python: str) -> dict[int, str]:
@@ -143,3 +143,15 @@ def _pythons_within(releases: Releases, wanted: SpecifierSet) -> dict[int, str]:
     if not allowed:
         raise BadInput(f"No Python matches {wanted}.", "Change the script's header, or give --python.")
     return {m: f"3.{m}" if version == newest.get(m) else version for m, version in allowed.items()}
+
+
+def index_of(releases: list[Release], bad: str) -> int:
+    text = bad.rpartition("==")[2].strip().removeprefix("v")
+    version = parse_version(matching(text, r"\d[\w.!+-]*", "a version", "Write it as in --bad 1.23.2."))
+    for index, release in enumerate(releases):
+        if parse_version(release.version) == version:
+            return index
+    raise BadInput(
+        f"--bad {bad} is not one of the releases that the first SPEC matches.",
+        f"They go from {releases[0].version} to {releases[-1].version}.",
+    )

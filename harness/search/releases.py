@@ -53,6 +53,16 @@ class Line(Struct, frozen=True):
     def name(self) -> str:
         return self.requirement.name
 
+    def without_gaps(self, known: "Releases") -> tuple[list[Release], set[int]]:
+        """Every release from its first to its last, and the indexes of those that it leaves out."""
+        # A local wheel comes after the release whose version it has, and takes its place.
+        own = {parse_version(release.version): release for release in self.releases}
+        first, last = min(own), max(own)
+        published = {parse_version(release.version): release for release in known.of(self.name)}
+        every = {v: one for v, one in published.items() if first < v < last and not v.is_prerelease} | own
+        versions = sorted(every)
+        return [every[v] for v in versions], {index for index, v in enumerate(versions) if v not in own}
+
     def on(self, minor: int) -> list[Release]:
         return [release for release in self.releases if minor in release.pythons]
 

@@ -14,7 +14,7 @@ from packaging.utils import canonicalize_name
 
 from harness.errors import BadInput
 from harness.spec import bounds
-from harness.spec.model import CASE_FOLDER, MIB, Case, Variant
+from harness.spec.model import CASE_FOLDER, MIB, Case, Limits, Variant
 from harness.spec.requirements import parse_pypi
 
 _HEADER = re.compile(r"^# /// script[ \t]*\n((?:#(?: .*)?\n)+?)# ///[ \t]*$", re.MULTILINE)
@@ -24,6 +24,8 @@ OLDEST_MINOR = 6
 class Script(Struct, frozen=True, kw_only=True):
     file: str
     files: dict[str, bytes]  # itself, the modules beside it that it imports, and those given with --file
+    arguments: tuple[str, ...] = ()
+    limits: Limits = Limits()
     dependencies: tuple[str, ...] = ()  # of its PEP 723 header
     requires_python: str = ""  # of that header, and of its syntax
     first_imports: tuple[str, ...] = ()  # third-party modules that it imports before doing anything else
@@ -39,7 +41,8 @@ class Script(Struct, frozen=True, kw_only=True):
 
     @property
     def variant(self) -> Variant:
-        return Variant(name="default", command=("python", f"{CASE_FOLDER}/{self.file}"))
+        command = ("python", f"{CASE_FOLDER}/{self.file}", *self.arguments)
+        return Variant(name="default", command=command, limits=self.limits)
 
 
 def name_from(text: str) -> str:

@@ -69,7 +69,7 @@ def sweep(trials: Trials, question: Question, releases: Releases, variant: Varia
     points = points_of(question)
     settings = Settings(question, releases, points)
     size = sum(release.size for line in question.axes for release in line.releases)
-    if len(points) >= _MANY_ENVIRONMENTS or size > _MANY_BYTES:
+    if len(points) >= _MANY_ENVIRONMENTS or (len(points) > 1 and size > _MANY_BYTES):
         sizes = " x ".join(f"{len(line.releases)} of {line.name}" for line in question.axes)
         trials.progress.say(
             f"{len(points)} environments ({sizes}). Unless they are cached, these releases are about "

@@ -59,8 +59,8 @@ class Trial(NamedTuple):
         return max((attempt.seconds for attempt in self.cell.attempts if not attempt.hang), default=0)
 
     def differs_from(self, other: "Trial") -> bool:
-        """Whether both are bad, for clearly different reasons."""
-        return same_crash(self.cell, other.cell) == "different"
+        """Whether both are bad, for clearly different reasons. A race can end in another way each time."""
+        return not (self.is_flaky and other.is_flaky) and same_crash(self.cell, other.cell) == "different"
 
 
 class Trials:

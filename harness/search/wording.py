@@ -1,17 +1,12 @@
 """A search's answer in plain sentences, and as Markdown for a bug report."""
 
-import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import groupby
 
-from harness.reports.markdown import escape
-from harness.reports.wording import counted, counts, listed, one_line
+from harness.reports.wording import counted, listed, one_line
 from harness.search.answers import Answer, Edge, Range, Standing, error_of
 from harness.search.trials import Changes, Trial
 from harness.spec.model import Variant
-from harness.verdicts.signatures import telling_frames
-
-_FRAMES_SHOWN = 8
 
 
 def changes_text(changes: Changes) -> str:
@@ -49,24 +44,31 @@ def _headline(answer: Answer, found: Range) -> str:
     what = f"{'intermittent ' if found.flaky else ''}{' or '.join(found.outcomes)}"
     said = f"{answer.package} {_span(found.first_bad, found.last_bad)}: {what}"
     if found.last_good:
-        said += f". Last good: {found.last_good}{_remarks(found.before, found.flaky)}."
+        span = _span(found.last_good, [found.last_good, *found.before.unknown][-1])
+        said += f". Last good: {span}{_remarks(found.before, found.flaky)}."
     elif found is not answer.ranges[0]:
         said += " (a different crash from the one before)."
     else:
         which = "that gave evidence" if found.before.unknown else "in range"
         said += f" (already bad at the oldest release {which})."
+    unknown = found.after.unknown
     if found.first_fixed:
         label = "First without it" if found.after.confounded else "First fixed"
-        return f"{said} {label}: {found.first_fixed}{_remarks(found.after, found.flaky)}."
+        span = _span([*unknown, found.first_fixed][0], found.first_fixed)
+        return f"{said} {label}: {span}{_remarks(found.after, found.flaky)}."
     if found is not answer.ranges[-1]:
         return f"{said} A different crash follows."
-    unknown = found.after.unknown
-    return f"{said} No fix found{f' ({listed(unknown)} gave too little evidence)' if unknown else ''}."
+    why = (
+        f"too little evidence for {listed(unknown)}"
+        if unknown
+        else "still bad at the newest release in range"
+    )
+    return f"{said} No fix found ({why})."
 
 
 def _remarks(edge: Edge, is_flaky: bool) -> str:
     remarks = [
-        edge.unknown and f"the change may lie in {listed(edge.unknown)}, which gave no evidence",
+        edge.unknown and f"somewhere in this span: there is no evidence for {listed(edge.unknown)}",
         edge.raises and f"it ends in {one_line(edge.raises, 200)}",
         is_flaky and f"no crash in {counted(edge.attempts, 'attempt')}",
         edge.changed and f"also changed: {changes_text(edge.changed)}",
@@ -115,37 +117,3 @@ def _stretches(releases: Sequence[Standing], verdict: str) -> list[str]:
     groups = groupby(releases, lambda one: not one.run and one.verdict == verdict)
     chosen = [list(group) for is_wanted, group in groups if is_wanted]
     return [_span(group[0].version, group[-1].version) for group in chosen]
-
-
-def markdown(answer: Answer, trials: Sequence[Trial], notes: Iterable[str], command: str) -> str:
-    rows = [
-        "| " + " | ".join([escape(answer.package), "Python", "Result", "Detail"]) + " |",
-        "|---|---|---|---|",
-    ]
-    yanked = {one.version for one in answer.releases if one.yanked}
-    for trial in trials:
-        cell = trial.cell
-        version = cell.packages.get(answer.package, "")
-        detail = cell.reason or cell.signature or error_of(trial) or ""
-        texts = [
-            version + (" (yanked)" if version in yanked else ""),
-            cell.packages.get("python", ""),
-            counts(cell.counts) or cell.outcome,
-            detail,
-        ]
-        if trial.environment.python:
-            rows.append("| " + " | ".join(escape(text, 200) for text in texts) + " |")
-    parts = [*(f"**{escape(line)}**" for line in headlines(answer, trials)), "\n".join(rows)]
-    parts.append("\n".join(f"- {escape(line)}" for line in (*details(answer), *notes)))
-    if answer.specifier:
-        parts.append(f"To exclude the bad releases: `{answer.specifier}`")
-    if worst := next((trial.cell for trial in reversed(trials) if trial.bad and trial.cell.frames), None):
-        frames = telling_frames(worst.frames)[:_FRAMES_SHOWN]
-        stack = [one_line(f"{frame.function or '?'}  {frame.module or ''}", 160) for frame in frames]
-        parts += [f"Stack in {escape(worst.environment)}:", _fenced("\n".join(stack))]
-    return "\n\n".join([*parts, _fenced(one_line(command, 2000))]) + "\n"
-
-
-def _fenced(text: str) -> str:
-    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
-    return f"{fence}\n{text}\n{fence}"

@@ -26,6 +26,10 @@ _REPEATS_OF_RECURSION = 4
 # One bad pointer can end in any of these.
 _MEMORY_FAULTS = {Outcome.SEGFAULT, Outcome.BUS, Outcome.ILLEGAL, Outcome.ABORT}
 _STANDARD_LIBRARY = re.compile(r"<frozen |.*/lib/python[\d.t]+/(?!(site|dist)-packages/)")
+_ALLOCATOR_COMPLAINT = re.compile(
+    r"(?:double free or corruption|corrupted (?:size|double-linked)|Debug memory block at"
+    r"|\b(?:free|malloc|realloc|munmap_chunk|malloc_consolidate)\(\): ).*"
+)
 _BUSY = "busy"
 _RECURSION = "recursion of"
 _FROM = ", from "
@@ -71,6 +75,12 @@ def signature(outcome: Outcome, stack: Stack | None, hang_state: str | None = No
     return f"{kind} in {where}" if where else None
 
 
+def heap_damage(cell: Cell) -> str | None:
+    """What an allocator said on finding its heap damaged. The stack is then of whoever came next."""
+    found = (_ALLOCATOR_COMPLAINT.search(attempt.stderr) for attempt in cell.attempts if attempt.deaths)
+    return next((match[0] for match in found if match), None)
+
+
 def same_crash(a: Cell, b: Cell) -> Likeness:
     """Says "different" only when two failures have clearly nothing to do with each other."""
     if not (a.outcome.is_bad and b.outcome.is_bad):
@@ -79,6 +89,8 @@ def same_crash(a: Cell, b: Cell) -> Likeness:
     if a.outcome != b.outcome and not {a.outcome, b.outcome} <= _MEMORY_FAULTS:
         return "unknown" if _share_a_function(ours, theirs) else "different"
     if not (a.signature and b.signature):
+        return "unknown"
+    if heap_damage(a) or heap_damage(b):
         return "unknown"
     recursions = (_RECURSION in a.signature) + (_RECURSION in b.signature)
     if recursions == 2 or a.signature.startswith(_BUSY) or b.signature.startswith(_BUSY):
@@ -93,16 +105,28 @@ def same_crash(a: Cell, b: Cell) -> Likeness:
     late = any(map(symbols.walks_the_heap, a.frames[:_NEAR_THE_TOP] + b.frames[:_NEAR_THE_TOP]))
     stripped = not (_names(ours) and _names(theirs))
     same_top = symbols.plain_module(a.frames[0].module) == symbols.plain_module(b.frames[0].module)
-    return "unknown" if late or (stripped and same_top) or _related(ours, theirs) else "different"
+    # A thread pool that is stuck stops whichever function uses it first.
+    same_pool = a.outcome is Outcome.HANG and _waits_in(a.frames) == _waits_in(b.frames) != "python"
+    return (
+        "unknown" if late or (stripped and same_top) or same_pool or _related(ours, theirs) else "different"
+    )
+
+
+def _waits_in(frames: Sequence[Frame]) -> str:
+    modules = (symbols.plain_module(frame.module) for frame in frames)
+    return next((module for module in modules if module not in ("", "libc", "libpthread", "libstdc++")), "")
 
 
 def _places(frames: Sequence[Frame]) -> list[_Place]:
     """The telling frames, down to the Python code or the collection that led to them."""
     telling = telling_frames(frames)
-    inner = takewhile(lambda f: not (symbols.is_evaluator(f) or symbols.is_collector(f)), telling)
+    inner = list(takewhile(lambda f: not (symbols.is_evaluator(f) or symbols.is_collector(f)), telling))
     kept = [f for f in inner if f.module and not symbols.is_system(f) and not symbols.is_routine(f)]
     # When an extension calls the interpreter and that fails, the extension is the place to look.
-    return _merged([frame for frame in kept if not symbols.is_interpreter(frame)] or kept)
+    own = [frame for frame in kept if not symbols.is_interpreter(frame)]
+    # A library's copy of a standard template still tells which library it was.
+    copies = [Frame(module=frame.module) for frame in inner if symbols.is_copied_template(frame)]
+    return _merged(own or copies or kept)
 
 
 def _merged(frames: Sequence[Frame]) -> list[_Place]:

@@ -106,6 +106,12 @@ def is_system(frame: Frame) -> bool:
     return bool(_SYSTEM_MODULE.fullmatch(plain_module(frame.module))) or _is(_SYSTEM_FUNCTION, frame)
 
 
+def is_copied_template(frame: Frame) -> bool:
+    """Code of the C++ standard library that was compiled into another module."""
+    is_foreign = not (_SYSTEM_MODULE.fullmatch(plain_module(frame.module)) or is_interpreter(frame))
+    return bool(frame.module) and is_foreign and (plain_function(frame.function) or "").startswith("std::")
+
+
 def is_interpreter(frame: Frame) -> bool:
     return plain_module(frame.module) in ("python", "_ctypes")
 

@@ -3,9 +3,10 @@
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from msgspec.structs import replace
 
 from harness.spec.outcomes import Outcome
-from harness.verdicts.observations import Frame, PythonFrame, Stack
+from harness.verdicts.observations import Attempt, Death, Frame, PythonFrame, Stack
 from harness.verdicts.results import Cell
 from harness.verdicts.signatures import same_crash, signature, telling_frames
 from harness.verdicts.symbols import plain_function, plain_module
@@ -192,3 +193,31 @@ def test_comparing_is_symmetric_and_nothing_differs_from_itself(ours, theirs):
     assert likeness(cell(ours), cell(ours)) != "different"
     if likeness(cell(ours), cell(theirs)) == "different":
         assert cell(ours).signature != cell(theirs).signature
+
+
+def test_hangs_in_one_stuck_thread_pool_are_not_called_different():
+    def waiting_under(function):
+        frames = [Frame(None, "libgomp-a34b3233.so.1.0.0"), *within(f"{function}.so", function), *PYTHON]
+        return cell(frames, "hang", state="blocked")
+
+    assert likeness(waiting_under("init_bounds"), waiting_under("iterate")) == "unknown"
+
+
+def test_a_wild_jump_is_placed_by_the_library_that_holds_the_template():
+    below = [
+        Frame("__pthread_once_slow", "libpthread.so.0"),
+        Frame("void std::call_once<void (&)()>(std::once_flag&, void (&)())", "libtorch.so"),
+        Frame("_PyImport_FindSharedFuncptr", "python3.7"),
+        *PYTHON,
+    ]
+    nowhere, stripped = cell([Frame(), *below]), cell([Frame(None, "libtorch.so"), *below])
+    assert nowhere.signature == stripped.signature == "segfault in libtorch"
+    assert likeness(nowhere, stripped) != "different"
+
+
+@pytest.mark.parametrize("other", [HDF5, THREAD_POOL])
+def test_a_damaged_heap_says_nothing_of_which_crash_it_is(other):
+    death = Death(signal="SIGABRT", stack=Stack(pid=2))
+    attempt = Attempt(seconds=1, traced=True, deaths=(death,), stderr="double free or corruption (out)\n")
+    damaged = replace(cell(ABORT + HDF5, "abort"), attempts=(attempt,))
+    assert likeness(damaged, cell(other)) == "unknown"

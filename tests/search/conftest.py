@@ -1,0 +1,64 @@
+"""An index of tiny real packages, each with a history of its own, and the real command pointed at it."""
+
+import json
+import os
+import subprocess
+import sys
+
+import pytest
+
+from tests.faults.servers import Mirror
+
+PASS = "def run(): pass"
+SEGFAULT = "def run():\n    import ctypes; ctypes.string_at(0)"
+HANG = "def run():\n    import time; time.sleep(600)"
+RAISE = "def run(): raise ValueError('bad <input>')"
+
+
+def crashing_if(condition):
+    return f"import os\ndef run():\n    if {condition}: os.abort()"
+
+
+HISTORIES = {
+    "narrow": {"1.0": PASS, "1.1": SEGFAULT, "1.2": "raise OSError('no library')", "1.3": RAISE},
+    "shifting": {"1.0": HANG, "2.0": SEGFAULT},
+    "racy": {"1.0": crashing_if("os.urandom(1)[0] < 128"), "2.0": PASS},
+    "latent": {"1.0": crashing_if("os.environ.get('PYTHONMALLOC') == 'debug'")},
+    "base": {"1.0": "", "2.0": ""},
+    # Its second release came out beside the second of `base`, which is what stops the crash.
+    "bystander": dict.fromkeys(("1.0", "2.0"), "import base\n" + crashing_if("base.version == '1.0'")),
+    "paired": {"1.0": PASS, "2.0": "import base\n" + crashing_if("base.version == '1.0'")},
+}
+REQUIRES = {"bystander": ["base"], "paired": ["base>=2"]}
+
+
+@pytest.fixture(scope="session")
+def index():
+    with Mirror() as server:
+        for name, releases in HISTORIES.items():
+            for month, (version, source) in enumerate(releases.items(), 1):
+                details = {"source": source, "requires": REQUIRES.get(name, ()), "yanked": version == "1.1"}
+                server.add_wheel(name, version, day=f"2024-{month:02}-01", **details)
+        yield server
+
+
+@pytest.fixture
+def ask(index, tmp_path):
+    """Runs a command on a script that calls `run()` of a package, and checks the exit status."""
+
+    def run(command, package, *arguments, status=0, as_json=True):
+        script = tmp_path / "repro.py"
+        if not script.exists():
+            script.write_text(f"import {package}\n{package}.run()\n")
+        words = [command, script.name, *arguments, "--python", "3.12", *["--json"] * as_json]
+        done = subprocess.run(
+            [sys.executable, "-m", "harness", *words],
+            capture_output=True,
+            text=True,
+            cwd=tmp_path,
+            env=os.environ | {"UV_DEFAULT_INDEX": f"{index.url}/simple"},
+        )
+        assert done.returncode == status, done.stdout + done.stderr
+        return json.loads(done.stdout) if as_json else done.stdout + done.stderr
+
+    return run
