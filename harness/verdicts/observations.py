@@ -28,6 +28,7 @@ class Stack(Struct, frozen=True, kw_only=True, omit_defaults=True):
     main_thread: bool = True
     frames: tuple[Frame, ...] = ()
     python: tuple[PythonFrame, ...] = ()
+    frames_from: int | None = None  # only inside results.json, which writes a cell's equal stacks once
 
 
 class Death(Struct, frozen=True, kw_only=True, omit_defaults=True):
