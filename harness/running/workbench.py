@@ -20,7 +20,7 @@ from harness.environments.locks import Lock, read_lock, write_lock
 from harness.environments.prefixes import Prefix
 from harness.environments.python_packages import entry_name
 from harness.environments.records import DAY, remembered
-from harness.environments.settings import conda_forge_mirror
+from harness.environments.settings import conda_forge_mirror, index_url
 from harness.environments.supply import Product
 from harness.errors import BadInput, Broken, Unavailable
 from harness.files import digest_of
@@ -174,6 +174,7 @@ class Workbench:
             question = (
                 "lock",
                 conda_forge_mirror(),
+                index_url(),
                 environment.request_digest,
                 environment.imports,
                 environment.base_image,
@@ -270,7 +271,8 @@ class Workbench:
                 raise Broken(f"The case does not build: {product.failure}")
             (folder / "build.tar").write_bytes(product.archive)
 
-        inputs = digest_of(key, lock.digest, self.environment.variables, self.environment.base_image)
+        below = self.environment.base_image or base.base_entry(lock.glibc)
+        inputs = digest_of(key, lock.digest, self.environment.variables, below)
         name = f"build-{inputs[:24]}"
         with ExitStack() as holds:
             return (self._supply.store.get(name, make, holds) / "build.tar").read_bytes()
