@@ -1,16 +1,18 @@
 """The format of results.json."""
 
+from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated, Literal
 
 import msgspec
 from msgspec import Meta, Struct
+from msgspec.structs import replace
 
 from harness.errors import BadInput
 from harness.files import json_by_lines, write_atomically
 from harness.spec.model import Expectation, Role
 from harness.spec.outcomes import Outcome
-from harness.verdicts.observations import Attempt, Frame, Raised
+from harness.verdicts.observations import Attempt, Frame, Raised, Stack
 
 SCHEMA = 1
 RESULTS_FILE = "results.json"
@@ -185,7 +187,8 @@ def read_results(path: Path) -> Results:
                 f"{file} has results format {schema}; this crashmatrix reads format {SCHEMA}.",
                 "Upgrade crashmatrix.",
             )
-        return msgspec.json.decode(text, type=Results)
+        results = msgspec.json.decode(text, type=Results)
+        return replace(results, cells=tuple(map(_unpacked, results.cells)))
     except (OSError, UnicodeError, msgspec.DecodeError) as error:
         raise BadInput(
             f"Cannot read results from {file}: {error}",
@@ -199,8 +202,47 @@ def encode_results(results: Results, **extra: object) -> bytes:
 
 def _brief(cell: Cell) -> dict[str, object]:
     """Most cells are skipped ones, in which the other fields would all be empty."""
-    fields = msgspec.structs.asdict(cell)
+    fields = msgspec.structs.asdict(_packed(cell))
     return {name: value for name, value in fields.items() if value or name in _ALWAYS_WRITTEN}
+
+
+def _packed(cell: Cell) -> Cell:
+    """A cell's attempts mostly end in one stack, and a stack of C++ takes many kilobytes."""
+    written = {cell.frames: 0}
+
+    def pack(stack: Stack) -> Stack:
+        if stack.frames and stack.frames in written:
+            return replace(stack, frames=(), frames_from=written[stack.frames])
+        if stack.frames:
+            written[stack.frames] = len(written)
+        return stack
+
+    return _with_stacks(cell, pack)
+
+
+def _unpacked(cell: Cell) -> Cell:
+    written = [cell.frames]
+
+    def unpack(stack: Stack) -> Stack:
+        if stack.frames_from is None:
+            written.extend([stack.frames] if stack.frames else [])
+            return stack
+        if not 0 <= stack.frames_from < len(written):
+            raise msgspec.DecodeError(f"{'/'.join(cell.key)} has no stack {stack.frames_from}")
+        return replace(stack, frames=written[stack.frames_from], frames_from=None)
+
+    return _with_stacks(cell, unpack)
+
+
+def _with_stacks(cell: Cell, change: Callable[[Stack], Stack]) -> Cell:
+    def changed(attempt: Attempt) -> Attempt:
+        if not (attempt.deaths or attempt.hang):
+            return attempt
+        deaths = tuple(replace(death, stack=change(death.stack)) for death in attempt.deaths)
+        hang = attempt.hang and replace(attempt.hang, stacks=tuple(map(change, attempt.hang.stacks)))
+        return replace(attempt, deaths=deaths, hang=hang)
+
+    return replace(cell, attempts=tuple(map(changed, cell.attempts))) if cell.attempts else cell
 
 
 def write_results(results: Results, folder: Path) -> None:

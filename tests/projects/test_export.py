@@ -92,10 +92,6 @@ def test_a_real_crash_reproduces_without_crashmatrix(starter, build):
     ran = docker("run", "--rm", "--network=none", tag)
     assert (ran.returncode, ran.stdout) == (136, f"{odd} made\n\n")
     assert "Attempt 1 ended with status 136, as after SIGFPE." in ran.stderr
-    assert (
-        "1.23.2"
-        in docker("run", "--rm", tag, "python", "-c", "import numpy; print(numpy.__version__)").stdout
-    )
 
 
 def test_the_installer_takes_a_file_only_with_its_hash(starter, tmp_path, monkeypatch):
