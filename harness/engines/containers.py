@@ -36,6 +36,8 @@ from harness.spec.model import MIB, PREFIX, Limits
 CACHE_LABEL = "crashmatrix.cache"
 _RUN_LABEL = "crashmatrix.run"
 _STDERR = 2
+# PID 1 survives its own abort(). The daemon's init would do as well, but Podman's is optional.
+_AS_CHILD = ("/bin/sh", "-c", '"$@"; exit', "sh")
 
 
 class _Container:
@@ -148,7 +150,7 @@ class Docker:
     ) -> int:
         terminal = os.isatty(0)
         with asking_daemon("start a container"):
-            identity = self._create(root, limits, command, variables, mounts, interactive=True)
+            identity = self._create(root, limits, [*_AS_CHILD, *command], variables, mounts, interactive=True)
             container = _Container(self._client, identity)
             try:
                 container.socket.settimeout(None)
@@ -187,7 +189,6 @@ class Docker:
         tmpfs["/run"] = "size=65536,mode=755"  # Podman would add one that anybody can fill
         host = self._client.create_host_config(
             auto_remove=not interactive,
-            init=interactive,
             read_only=True,
             network_mode="bridge" if limits.network else "none",
             cap_drop=["ALL"],

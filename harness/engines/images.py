@@ -169,11 +169,12 @@ class Images:
 
     def _inspect(self, name: str) -> dict[str, Any]:
         with asking_daemon("look for an image"), suppress(docker.errors.NotFound):
-            return dict(self._client.inspect_image(name))
+            return dict(self._client.inspect_image(name))  # type: ignore[no-untyped-call]
         return {}
 
     def _tag(self, image: str, name: str) -> None:
-        self._client.tag(image, *name.rsplit(":", 1))
+        repository, _, version = name.rpartition(":")
+        self._client.tag(image, repository, version)
 
     def _untag(self, name: str) -> None:
         with suppress(docker.errors.APIError):  # gone already, or the last tag of a container's image

@@ -1,5 +1,6 @@
 """The recipes of the base image and of the supervisor's interpreter, from locked conda-forge packages."""
 
+import gzip
 import os
 import re
 import shutil
@@ -28,6 +29,7 @@ USER_ID = 1000
 HOME = "/home/user"
 WORKING_FOLDER = "/work"
 
+_LOCALE = "usr/lib/locale/C.utf8"
 _PROGRAM_PACKAGES = ("bash", "coreutils", "grep", "sed")
 _MANYLINUX_LIBRARIES = (
     *(
@@ -136,12 +138,6 @@ def base_root(supply: Supply, glibc: str, holds: ExitStack) -> Path:
         for name, destination in _LINKS.items():
             (root / name).unlink(missing_ok=True)
             (root / name).symlink_to(destination)
-        if not (root / "usr/lib/locale/C.utf8").is_dir():
-            shutil.copytree(
-                base_root(supply, DEFAULT_GLIBC, holds) / "usr/lib/locale",
-                root / "usr/lib/locale",
-                dirs_exist_ok=True,
-            )
         # ctypes.util.find_library reads this cache.
         subprocess.run([root / "usr/bin/ldconfig", "-X", "-r", root], check=True, capture_output=True)
 
@@ -164,8 +160,25 @@ def _copy_glibc(sysroot: Path, root: Path) -> None:
         shutil.copy2(library, root / "usr/lib")
     for program in ("sbin/ldconfig", "usr/bin/getconf", "usr/bin/ldd", "usr/bin/locale"):
         shutil.copy2(sysroot / program, root / "usr/bin")
-    if (sysroot / "usr/lib/locale/C.utf8").is_dir():
-        shutil.copytree(sysroot / "usr/lib/locale/C.utf8", root / "usr/lib/locale/C.utf8")
+    if (sysroot / _LOCALE).is_dir():
+        shutil.copytree(sysroot / _LOCALE, root / _LOCALE)
+    else:
+        _compile_locale(sysroot, root / _LOCALE)
+
+
+def _compile_locale(sysroot: Path, target: Path) -> None:
+    """C.UTF-8 for a glibc that has none, and cannot read a later one's: POSIX, with Unicode's letters."""
+    sources = sysroot / "usr/share/i18n"
+    posix = (sources / "locales/POSIX").read_text()
+    letters = 'LC_CTYPE\ncopy "i18n"\nEND LC_CTYPE'
+    (sources / "C").write_text(re.sub(r"(?ms)^LC_CTYPE$.*^END LC_CTYPE$", letters, posix))
+    (sources / "UTF-8").write_bytes(gzip.decompress((sources / "charmaps/UTF-8.gz").read_bytes()))
+    target.mkdir(parents=True)
+    loader = [f"{sysroot}/lib64/ld-linux-x86-64.so.2", "--library-path", f"{sysroot}/lib64"]
+    command = [*loader, f"{sysroot}/usr/bin/localedef", "--quiet", "-c", "-i./C", "-f./UTF-8", str(target)]
+    answer = subprocess.run(command, cwd=sources, env={"I18NPATH": "."}, capture_output=True)
+    if answer.returncode != 1:  # which means warnings, here of the categories that POSIX leaves out
+        answer.check_returncode()
 
 
 def _copy_with_libraries(
@@ -174,16 +187,12 @@ def _copy_with_libraries(
     """Copies `libraries`, and all in `source` that they or `programs` load, to `target`, which has glibc."""
     needed = {library.name for library in libraries}
     for file in {file.resolve() for file in (*programs, *libraries)}:
-        command = [
-            target / "ld-linux-x86-64.so.2",
-            "--library-path",
-            f"{target}:{source}/lib",
-            "--list",
-            file,
-        ]
+        loader = f"{target}/ld-linux-x86-64.so.2"
+        command = [loader, "--library-path", f"{target}:{source}/lib", "--list", str(file)]
         # Out of Ctrl-C's reach: an empty listing would make a base that lacks libraries.
         listing = subprocess.run(command, capture_output=True, text=True, env={}, process_group=0).stdout
-        needed |= set(re.findall(r"^\s*([^\s/]+) =>", listing, re.MULTILINE))
+        # glibc 2.17 lists the vDSO too, with no file after its arrow.
+        needed |= set(re.findall(r"^\s*([^\s/]+) => [^\s(]", listing, re.MULTILINE))
     for name in needed:
         if not (target / name).exists():
             shutil.copy2(source / "lib" / name, target / name)

@@ -101,7 +101,7 @@ def _conda_setting(pick: Callable[[dict[str, Any]], object]) -> str | None:
 
     chosen = _first_variable("CONDARC", "MAMBARC")
     names = (".mambarc", ".condarc", ".conda/.condarc", ".config/conda/.condarc")
-    for file in map(Path, [chosen or "", *(Path.home() / name for name in names), "/etc/conda/.condarc"]):
+    for file in (Path(chosen or ""), *(Path.home() / name for name in names), Path("/etc/conda/.condarc")):
         try:
             if file.is_file() and (found := pick(yaml.safe_load(file.read_bytes()) or {})):
                 return str(found)

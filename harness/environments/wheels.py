@@ -7,6 +7,7 @@ import zipfile
 from concurrent.futures import ThreadPoolExecutor
 from importlib.metadata import Distribution
 from pathlib import Path, PurePosixPath
+from typing import cast
 
 from isal import igzip_lib
 from packaging.requirements import InvalidRequirement, Requirement
@@ -25,6 +26,8 @@ _DATA_FOLDERS = {
     "data": "root",
     "headers": "root/include",
 }
+# isal's stubs declare its error as an instance.
+_DAMAGED = (zipfile.BadZipFile, cast(type[Exception], igzip_lib.IsalError), struct.error, ValueError)
 _SHEBANG = f"#!{PREFIX}/bin/python\n"
 
 
@@ -51,7 +54,7 @@ def unpack_wheel(wheel: Path, target: Path) -> None:
                     if members[place].file_size <= _LARGE:
                         extract(place)
                 list(large)
-    except (zipfile.BadZipFile, igzip_lib.IsalError, struct.error, ValueError) as error:
+    except _DAMAGED as error:
         raise Broken(f"{wheel.name} is not a valid wheel: {error}") from error
     _write_scripts(distribution_in(target, wheel.name), target / "root" / "bin")
 

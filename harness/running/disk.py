@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from harness.engines.images import Images
 
 _KEEP_FREE = 500_000_000
+_TOO_SMALL_TO_REFUSE = 1_000_000
 _MAKE_ROOM = "Raise --max-disk, or free some space."
 
 
@@ -89,7 +90,7 @@ class Disk:
                     break  # only an estimate; if the disk does fill, that is reported
                 else:
                     raise Unavailable(
-                        f"{name} takes {size_text(needed)}, {size_text(lacking)} more than --max-disk leaves.",
+                        f"{name} takes {size_text(needed)}, {size_text(lacking)} more than fits.",
                         _MAKE_ROOM,
                     )
             self._promised += needed
@@ -114,7 +115,7 @@ class Disk:
         size = disk_share(folder)
         with self._changed:
             self._room -= size
-            if self._room < 0:
+            if self._room < 0 and size > _TOO_SMALL_TO_REFUSE:
                 self._room = -evict(self._store, self._images, self._over_budget)
                 if self._room < 0:
                     raise Unavailable("Its files take more room than --max-disk leaves.", _MAKE_ROOM)

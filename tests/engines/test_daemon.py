@@ -51,6 +51,6 @@ def test_a_registry_that_is_no_repository_is_bad_input(docker_client, name):
 
 
 def test_a_shell_gives_its_output_and_status(lab, capfd):
-    command = ["/bin/sh", "-c", "echo out $A; echo err >&2; exit 7"]
+    command = ["/bin/sh", "-c", "echo out $A; echo err >&2; test $$ != 1 && exit 7"]
     assert lab.engine.interact(Root("2.28"), Limits(), command, {"A": "1"}, {}) == 7
     assert capfd.readouterr() == ("out 1\n", "err\n")

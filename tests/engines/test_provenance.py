@@ -3,8 +3,6 @@
 import platform
 from pathlib import Path
 
-import pytest
-
 from harness.spec.model import Case, Environment, Variant
 
 
@@ -14,11 +12,12 @@ def measure(lab, script, glibc="2.28"):
     return lab.measure(case, variant, Environment(name="base", glibc=glibc))
 
 
-@pytest.mark.parametrize("glibc", ["2.17", "2.28"])
-def test_the_machine_and_glibc_are_those_inside(lab, engine, glibc):
-    cell = measure(lab, "getconf GNU_LIBC_VERSION; uname -r", glibc)
+def test_the_machine_and_glibc_are_those_inside(lab, engine):
+    glibc = "2.17" if engine == "sandbox" else "2.28"  # another base is quicker to make without an image
+    cell = measure(lab, "getconf GNU_LIBC_VERSION; uname -r; a=é; echo ${a^^}; locale >/dev/null", glibc)
     machine = cell.provenance.machine
-    assert cell.attempts[0].stdout.split() == ["glibc", cell.provenance.glibc, machine.kernel]
+    assert cell.attempts[0].stdout.split() == ["glibc", cell.provenance.glibc, machine.kernel, "É"]
+    assert not cell.attempts[0].stderr
     assert (cell.provenance.glibc, machine.kernel, machine.engine) == (glibc, platform.release(), engine)
     assert f": {machine.cpu}\n" in Path("/proc/cpuinfo").read_text()
 

@@ -92,11 +92,11 @@ def test_a_file_in_memory_counts(attempt):
 
 def test_memory_that_no_process_shows_meets_the_kernels_backstop(attempt, engine, request):
     about = request.getfixturevalue("docker_client").info() if engine == "docker" else {}
-    if not about.get("MemoryLimit") or "name=rootless" in about["SecurityOptions"]:
+    if not about.get("MemoryLimit") or about.get("Rootless") or "name=rootless" in about["SecurityOptions"]:
         pytest.skip("this engine may have no cgroup")
     source = """
 kept = []
-while True:
+for _ in range(100):
     file = ctypes.CDLL(None).memfd_create(b"x", 0)
     os.write(file, b"x" * 8 * MIB)
     kept.append(ctypes.CDLL(None).mmap(None, 4096, 1, 1, file, 0))
