@@ -106,7 +106,7 @@ class Prefix:
         root.chmod(0o755)
         if self._lock.python is None:
             return
-        modules = list(dict.fromkeys([*named_modules(root, self._lock), *self._imports]))
+        modules = list(dict.fromkeys([*self._imports, *named_modules(root, self._lock)]))
         (entry / "modules.txt").write_text(" ".join(modules))
         if not modules:
             return

@@ -14,7 +14,7 @@ from harness.search.releases import Line, Release, Releases, minor_of
 from harness.search.scripts import OLDEST_MINOR, Script
 from harness.spec.requirements import parse_requirement
 from harness.spec.values import matching, parse_python
-from harness.spec.versions import parse_version
+from harness.spec.versions import parse_version, satisfies
 from harness.spec.wording import quoted
 
 
@@ -63,11 +63,14 @@ def ask(
     if one_axis:
         axes = [line for line in lines if line is lines[0] or len(line.releases) == 1 or _is_local(line)]
     others = [line for line in (*lines, *others) if line not in axes and line is not interpreter]
+    for line in others:
+        if not all(satisfies(one.version, str(line.requirement.specifier)) for one in line.releases):
+            raise BadInput(f"{line.name} is given in several versions, but is no axis.", "Keep one of them.")
     if python := python or (None if interpreter else listing.python):
         pythons = _held_python(releases, python)
     else:
-        wanted = interpreter.requirement.specifier if interpreter else SpecifierSet(script.requires_python)
-        pythons = _pythons_within(releases, wanted)
+        interpreter = interpreter or _matching(releases, Requirement(f"python{script.requires_python}"))
+        pythons = _pythons_of(releases, interpreter)
         if not axes:
             pythons = {minor: pythons[minor] for minor in best_minors([listing], pythons)}
     return Question(
@@ -135,13 +138,11 @@ def _held_python(releases: Releases, python: str) -> dict[int, str]:
     return {minor_of(python): python}
 
 
-def _pythons_within(releases: Releases, wanted: SpecifierSet) -> dict[int, str]:
+def _pythons_of(releases: Releases, line: Line) -> dict[int, str]:
     """Only the minor version is named where its newest release will do, so that environments share it."""
     versions = [release.version for release in releases.of("python")]
     newest = {minor_of(version): version for version in SpecifierSet().filter(versions)}
-    allowed = {minor_of(version): version for version in wanted.filter(versions)}
-    if not allowed:
-        raise BadInput(f"No Python matches {wanted}.", "Change the script's header, or give --python.")
+    allowed = {minor_of(release.version): release.version for release in line.releases}
     return {m: f"3.{m}" if version == newest.get(m) else version for m, version in allowed.items()}
 
 

@@ -16,6 +16,7 @@ from harness.spec.model import CASE_FOLDER, Environment, Variant
 from harness.spec.outcomes import Outcome
 from harness.spec.values import parse_pattern
 from harness.verdicts.exceptions import raised
+from harness.verdicts.observations import Raised
 from harness.verdicts.outcomes import outcome_of
 from harness.verdicts.rates import Need
 from harness.verdicts.results import Cell, Results
@@ -81,6 +82,13 @@ class Trials:
         """A module that the script turns out to lack is asked of the environment, whose lock then adds it."""
         for _ in range(_MOST_MISSING):
             cell = self.lab.measure(self.case, variant, environment, one_hang=one_hang)
+            if self._is_named((cell.reason or "").partition("` fails: ")[2]):
+                # The exception that is looked for comes at import, so it must not end in the import check.
+                pins = tuple(
+                    re.sub(r"^([^<>=!~,]+)==([\w.!+]+)$", r"\1===\2", one) for one in environment.pypi
+                )
+                environment = replace(environment, pypi=pins, imports=())
+                cell = self.lab.measure(self.case, variant, environment, one_hang=one_hang)
             trial = self.judged(environment, variant, cell)
             missing = _MISSING.search(cell.exception.message) if cell.exception else None
             if trial.verdict != "no evidence" or not missing or not is_third_party(missing[1]):
@@ -137,14 +145,16 @@ class Trials:
 
     def judged(self, environment: Environment, variant: Variant, cell: Cell) -> Trial:
         errors = [attempt.stderr for attempt in cell.attempts if outcome_of(attempt) is Outcome.ERROR]
-        pattern = self.bad_exception
-        named = [found for found in map(raised, errors) if pattern and re.search(pattern, str(found or ""))]
+        named = [found for found in map(raised, errors) if self._is_named(found)]
         if named:
             cell = replace(cell, exception=named[0])
         elif cell.counts.keys() == {Outcome.ERROR} and all(map(self._never_started, errors)):
             reason = f"The script cannot import or parse here: {cell.exception}"
             cell = replace(cell, outcome=Outcome.BROKEN, counts={}, reason=reason)
         return Trial(environment, variant, cell, cell.bad + len(named))
+
+    def _is_named(self, exception: Raised | str | None) -> bool:
+        return bool(exception and self.bad_exception and re.search(self.bad_exception, str(exception)))
 
     def _never_started(self, stderr: str) -> bool:
         exception = raised(stderr)

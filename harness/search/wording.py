@@ -82,7 +82,7 @@ def details(answer: Answer) -> Iterator[str]:
     """What was run, what was not, and what to do about it."""
     for one in answer.releases:
         if one.passes_with:
-            yield f"Other packages matter: {one.version} passes after {changes_text(one.passes_with)}."
+            yield f"{one.version} passes after changing {changes_text(one.passes_with)}, so that matters too."
         if one.doubt:
             yield f"{one.version} did not crash, but that proves too little: {one.doubt}."
     run = sum(one.run for one in answer.releases)

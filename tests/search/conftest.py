@@ -24,6 +24,7 @@ HISTORIES = {
     "shifting": {"1.0": HANG, "2.0": SEGFAULT},
     "racy": {"1.0": crashing_if("os.urandom(1)[0] < 128"), "2.0": PASS},
     "latent": {"1.0": crashing_if("os.environ.get('PYTHONMALLOC') == 'debug'")},
+    "plugin": {"1.0": "import sys\nassert 'base' in sys.modules"},
     "base": {"1.0": "", "2.0": ""},
     # Its second release came out beside the second of `base`, which is what stops the crash.
     "bystander": dict.fromkeys(("1.0", "2.0"), "import base\n" + crashing_if("base.version == '1.0'")),

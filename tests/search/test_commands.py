@@ -33,6 +33,16 @@ def test_a_named_exception_counts_as_bad(ask):
     assert "No fix found" in answer["answer"][0]
 
 
+def test_a_named_exception_counts_even_at_import(ask):
+    answer = ask("try", "narrow", "narrow==1.2", "--bad-exception", "OSError: no", status=1)
+    assert outcomes(answer) == {"narrow-1.2": "error"}
+
+
+def test_a_package_that_imports_only_after_another_is_not_broken(ask, tmp_path):
+    (tmp_path / "repro.py").write_text("import base, plugin")
+    assert outcomes(ask("try", "", "plugin", "--with", "base", "--attempts", "1")) == {"plugin-1.0": "pass"}
+
+
 def test_releases_that_the_spec_leaves_out_blur_an_edge(ask):
     answer = ask("bisect", "narrow", "narrow>=1.1,!=1.2", "--attempts", "1")
     assert answer["ranges"][0]["after"]["unknown"] == ["1.2"]
@@ -147,6 +157,7 @@ def test_a_shell_opens_a_scripts_environment(ask):
         (["nowhere"], "no package named 'nowhere'"),
         (["narrow>9"], "from 1.0 to 1.3"),
         (["narrow", "python>=3.9"], "Both --python and a SPEC"),
+        (["narrow", "base==1.0", "base==2.0"], "several versions"),
         (["narrow", "--bad", "7"], "not one of the releases"),
     ],
 )

@@ -3,6 +3,7 @@
 It leaves /build/failures.json, and under /build/bytecode what Python would have written to the prefix.
 """
 
+import contextlib
 import importlib
 import json
 import os
@@ -31,8 +32,11 @@ def set_data(loader: SourceFileLoader, path: str, data: bytes, **options: int) -
         os.rename(redirected(path) + ".part", redirected(path))
 
 
-def try_import(module: str) -> None:
+def try_import(module: str, after: "list[str]") -> None:
     signal.alarm(120)
+    for other in after:
+        with contextlib.suppress(BaseException):
+            importlib.import_module(other)
     try:
         importlib.import_module(module)
     except BaseException as error:
@@ -44,18 +48,28 @@ def try_import(module: str) -> None:
             )
 
 
+def failure_of(module: str, after: "list[str]") -> object:
+    if not os.fork():
+        try_import(module, after)
+        os._exit(0)
+    os.wait()
+    if not os.path.exists("failure.json"):
+        return None
+    with open("failure.json") as file:
+        found = json.load(file)
+    os.remove("failure.json")
+    return found
+
+
 setattr(SourceFileLoader, "get_data", get_data)  # noqa: B010
 setattr(SourceFileLoader, "set_data", set_data)  # noqa: B010
 del sys.path[0]
 failures = []
 for name in sys.argv[1:]:
-    if not os.fork():
-        try_import(name)
-        os._exit(0)
-    os.wait()
-    if os.path.exists("failure.json"):
-        with open("failure.json") as report:
-            failures.append(json.load(report))
-        os.remove("failure.json")
+    # An extension may count on a library that another package has loaded.
+    others = [other for other in sys.argv[1:] if other != name]
+    failure = failure_of(name, [])
+    if failure and (not others or failure_of(name, others)):
+        failures.append(failure)
 with open("/build/failures.json", "w") as report:
     json.dump(failures, report)
