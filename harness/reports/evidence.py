@@ -70,7 +70,9 @@ class Evidence:
             )
         }
         if cell is None or cell.outcome is not Outcome.SKIPPED:
-            described["repeat"] = self._command(wording.repeat_command(key, cell and cell.provenance))
+            described["repeat"] = self._command(
+                wording.repeat_command(key, cell.provenance if cell else None)
+            )
         if history := cell.history if cell else self._gaps.get(key):
             described["history"] = self._shared([self._piece(_night(night)) for night in history])
         if cell is None:
