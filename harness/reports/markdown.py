@@ -134,7 +134,7 @@ def _section(section: Section) -> str:
 def _legend(table: Table) -> str:
     rows = [[_marked(mark), MEANINGS[mark.word]] for mark in table.tally if not mark.signs]
     rows += [[escape(sign), meaning] for sign, meaning in SIGNS.items() if sign in table.signs]
-    rows.append(["4/10", "how many attempts had the outcome, where not all did"])
+    rows.append(["4/10", "how many attempts failed, where they did not all end alike"])
     rows.append(["5 envs", "neighbouring environments with the same outcomes"])
     return f"## Legend\n\n{_grid(['mark', 'meaning'], rows)}\n\n{wording.CAVEAT}"
 

@@ -10,6 +10,7 @@ from harness.verdicts.results import Cell
 Tone = Literal["crash", "stopped", "error", "pass", "unsure", "none", "skipped"]
 
 SIGNS = {
+    "+": "attempts failed in more than one way, and the rate counts them all",
     "!": "a surprise: not what the case expects",
     "?": "inconclusive: these attempts could have missed the crash",
     "*": "part of an attempt could not be watched",
@@ -33,14 +34,14 @@ MEANINGS = {
     "missing": "no evidence: not run yet, or its job failed",
     "skipped": "no evidence: the environment lacks what the case needs",
 }
-_ONLY_NEWS = str.maketrans("", "", "?*~")  # doubts about one variant do not weaken another's crash
+_ONLY_NEWS = str.maketrans("", "", "+?*~")  # doubts about one variant do not weaken another's crash
 _RANK = {word: rank for rank, word in enumerate(MEANINGS)}
 
 
 class Mark(NamedTuple):
     word: str  # an outcome, or "missing"
     tone: Tone
-    rate: str = ""  # "4/10", where not every attempt had this outcome
+    rate: str = ""  # "4/10", the attempts that did not pass, where they did not all end alike
     signs: str = ""
 
     @property
@@ -70,6 +71,7 @@ def mark_of(cell: Cell, *, changed: bool = False) -> Mark:
     tone = tone_of(cell.outcome)
     count, total = cell.counts.get(cell.outcome, 0), cell.total
     applies = (
+        0 < count < cell.failed,
         cell.surprise,
         cell.inconclusive,
         any(attempt.unseen for attempt in cell.attempts),
@@ -79,7 +81,7 @@ def mark_of(cell: Cell, *, changed: bool = False) -> Mark:
     return Mark(
         cell.outcome.value,
         "unsure" if tone == "pass" and cell.inconclusive else tone,
-        f"{count}/{total}" if 0 < count < total else "",
+        f"{cell.failed}/{total}" if 0 < count < total else "",
         "".join(sign for sign, applied in zip(SIGNS, applies, strict=True) if applied),
     )
 

@@ -235,14 +235,14 @@ def _releases(table: Table, group: Group, console: Console) -> Iterator[Text]:
 
 
 def _rate(cell: Cell | None) -> str:
-    return f"{cell.counts.get(cell.outcome, 0)}/{cell.total}" if cell and cell.total else ""
+    return f"{cell.failed or cell.total}/{cell.total}" if cell and cell.total else ""
 
 
 def _detail(cell: Cell | None) -> str:
     if cell is None or not cell.outcome.is_evidence:
         return ""
-    rest = [f"{n} {outcome}" for outcome, n in cell.counts.items() if n and outcome is not cell.outcome]
-    said = (cell.signature, cell.exception and str(cell.exception), rest and f"also {', '.join(rest)}")
+    mixed = len(cell.counts) > 1 and wording.counts(cell.counts)
+    said = (cell.signature, cell.exception and str(cell.exception), mixed)
     return "; ".join(one_line(part, 200) for part in said if part)
 
 

@@ -1,11 +1,13 @@
 """Sentences that all reports share. They are plain text: each report escapes them in its own way."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from urllib.parse import quote
 
 from harness.reports.layout import Block, Table
 from harness.spec.outcomes import Outcome
+from harness.spec.wording import counted as counted
+from harness.spec.wording import listed as listed
 from harness.verdicts.results import CellKey, Provenance
 from harness.verdicts.summaries import Boundary, CaseSummary, Span, Workaround
 
@@ -32,16 +34,6 @@ def web_address(text: str | None) -> str | None:
     if text and re.match(r"https?://\S+\Z", text, re.IGNORECASE):
         return quote(text, safe="%/:?#=&+,;@~")
     return None
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
-
-
-def listed(names: Sequence[str], limit: int = 6) -> str:
-    if len(names) > limit:
-        return f"{', '.join(names[: limit - 1])} and {len(names) - limit + 1:,} more"
-    return " and ".join(filter(None, (", ".join(names[:-1]), *names[-1:])))
 
 
 def counts(by_outcome: Mapping[Outcome, int]) -> str:

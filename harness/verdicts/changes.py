@@ -235,7 +235,9 @@ def _luck(a: _Rate, b: _Rate) -> float:
 
 
 def _said(night: PastNight) -> str:
-    return f"{night.outcome} {night.counts.get(night.outcome, 0)}/{sum(night.counts.values())}"
+    failures = {outcome: n for outcome, n in night.counts.items() if outcome is not Outcome.PASS}
+    total = sum(night.counts.values())
+    return " and ".join(f"{outcome} {n}/{total}" for outcome, n in (failures or night.counts).items())
 
 
 def _raising(cell: Cell) -> str:

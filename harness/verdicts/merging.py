@@ -6,10 +6,9 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from msgspec.structs import replace
 
 from harness.errors import BadInput
+from harness.spec.wording import listed
 from harness.verdicts.rating import rated
 from harness.verdicts.results import CaseInfo, Cell, CellKey, EnvironmentInfo, Results
-
-_MOST_NAMED = 8
 
 
 def merge(
@@ -115,12 +114,7 @@ def _lack(parts: Iterable[Results], merged: Results) -> str | None:
     absent = sorted(set(range(1, count + 1)) - {shard.index for shard in shards})
     if not missing:
         return None
-    where = f"{missing.total():,} cells are missing, in {_some(list(missing))}."
+    where = f"{missing.total():,} cells are missing, in {listed(list(missing))}."
     if absent:
-        return f"There is no shard {_some([f'{index}/{shards[0].count}' for index in absent])}. {where}"
+        return f"There is no shard {listed([f'{index}/{shards[0].count}' for index in absent])}. {where}"
     return where
-
-
-def _some(names: Sequence[str]) -> str:
-    rest = len(names) - _MOST_NAMED
-    return ", ".join(names[:_MOST_NAMED]) + (f" and {rest:,} more" if rest > 0 else "")

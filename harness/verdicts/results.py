@@ -107,6 +107,11 @@ class Cell(Place, frozen=True, kw_only=True):
         return sum(self.counts.values())
 
     @property
+    def failed(self) -> int:
+        """How many attempts did not pass."""
+        return self.total - self.counts.get(Outcome.PASS, 0)
+
+    @property
     def bad(self) -> int:
         """How many attempts crashed or hung."""
         return sum(count for outcome, count in self.counts.items() if outcome.is_bad)

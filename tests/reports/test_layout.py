@@ -5,6 +5,7 @@ from msgspec.structs import replace
 
 from harness.reports.layout import Table
 from harness.reports.marks import SKIPPED
+from harness.spec.outcomes import Outcome
 from harness.verdicts.changes import with_history
 from harness.verdicts.results import EnvironmentInfo, Results
 from tests.reports.samples import case, cell, ordinary, results, series
@@ -21,6 +22,19 @@ def shown(found, room=99):
 def test_each_subject_gets_only_its_own_environments():
     columns = {group.title: [column.label for column in group.columns] for group in Table(ordinary()).groups}
     assert columns == {"lib": ["1.0", "1.1", "1.2", "1.3", "1.4", "lib-1.5"], "crate": ["2.0", "lib-1.5"]}
+
+
+@pytest.mark.parametrize(
+    ("counts", "mark"),
+    [
+        ({"segfault": 3, "pass": 2}, "segfault 3/5"),
+        ({"segfault": 3, "abort": 2}, "segfault+ 5/5"),
+        ({"segfault": 1, "error": 2, "pass": 2}, "segfault+ 3/5"),
+    ],
+)
+def test_what_a_rate_leaves_out_has_passed(counts, mark):
+    counts = {Outcome(name): count for name, count in counts.items()}
+    assert shown(results([cell("segfault", counts=counts)])) == [("1.0", mark)]
 
 
 def labels(found):

@@ -50,7 +50,7 @@ def test_one_variant_is_a_list_of_releases():
         "1.0 pass 3/3",
         "1.1 error 3/3 ValueError: empty",
         "1.2 broken",
-        "1.3 segfault 4/10 release_buffer; also 6 pass",
+        "1.3 segfault 4/10 release_buffer; 4 of 10 segfault, 6 pass",
     ]
 
 
