@@ -8,7 +8,7 @@ from harness.spec.outcomes import Outcome
 from harness.spec.versions import natural_key, parse_version
 from harness.verdicts.observations import Frame
 from harness.verdicts.results import CaseInfo, Cell, Results, VariantInfo
-from harness.verdicts.summaries import CaseSummary, _is_clear, summarize
+from harness.verdicts.summaries import CaseSummary, is_clear, summarize
 
 
 def catalogue_from(results: Results) -> Catalogue:
@@ -98,7 +98,7 @@ def _verdict(cell: Cell) -> Verdict:
     # Where a crash was allowed as well, this is the lucky side of an intermittent fault.
     allowed = cell.expected or ()
     was_lucky = cell.outcome in allowed and any(outcome.is_bad for outcome in allowed)
-    return "clear" if _is_clear(cell) and not was_lucky else "unsure"
+    return "clear" if is_clear(cell) and not was_lucky else "unsure"
 
 
 def _distinct_crashes(cells: Sequence[Cell]) -> tuple[Cell, ...]:

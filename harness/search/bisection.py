@@ -55,13 +55,13 @@ class Bisection:
         self.passes_alone: dict[int, Trial] = {}  # bad in one setting, and good in this one
         self._held: set[tuple[int, int]] = set()
         self._needs: dict[int, tuple[int, int]] = {}
-        self._awaited: set[int] = set()
         self._retried: set[int] = set()
 
     def search(self, everything: bool = False) -> None:
-        if everything:
-            self._probe(self._usable)
-        early = (self._confirm_flaky, self._other_pythons, self._follow_settings, self._probe_next)
+        def rest() -> bool:
+            return everything and self._probe([index for index in self._usable if index not in self.found])
+
+        early = (rest, self._confirm_flaky, self._other_pythons, self._follow_settings, self._probe_next)
         while any(step() for step in (*early, self._hold_edges, self._await_hangs, self._confirm)):
             pass
 
@@ -75,8 +75,10 @@ class Bisection:
 
     def boundaries(self) -> list[Trial]:
         """Both sides of both edges of every bad range."""
-        indexes = {index for extent in extents(self.verdicts, self.differ) for index in extent}
-        return [self.found[index] for index in sorted(index for index in indexes if index is not None)]
+        return [self.found[index] for index in self._boundaries()]
+
+    def _boundaries(self) -> list[int]:
+        return sorted({i for extent in extents(self.verdicts, self.differ) for i in extent if i is not None})
 
     def differ(self, one: int, other: int) -> bool:
         return self.found[one].differs_from(self.found[other])
@@ -212,16 +214,12 @@ class Bisection:
             if trial.verdict == "bad" or moved == good:
                 self.found[moved] = trial
                 self._needs.pop(moved, None)
-                self._awaited.discard(moved)
             if trial.verdict != was.verdict or not left:
                 return
 
     def _await_hangs(self) -> bool:
         hung = [index for index in self._with("bad") if self._is_cut_short(self.found[index])]
-        at_edges = {bad for bad, _ in self._edges()}
-        chosen = [index for index in hung if index in at_edges]
-        if not (chosen or self._awaited):
-            chosen = hung[-1:]
+        chosen = [index for index in hung if index in self._boundaries()]
         if not self._each("waiting out hangs", self._await, chosen):
             return False
         # If one was only slow, the others' time limit was too short as well.
@@ -233,7 +231,8 @@ class Bisection:
 
     def _is_cut_short(self, trial: Trial) -> bool:
         is_short = trial.variant.timeout < self.variant.timeout
-        return is_short and trial.cell.outcome is Outcome.HANG
+        is_single = trial.cell.total == 1 and not self._trials.lab.conditions.attempts
+        return (is_short or is_single) and trial.cell.outcome is Outcome.HANG
 
     def _await(self, index: int) -> None:
         short = self.found[index]
@@ -243,7 +242,6 @@ class Bisection:
             cell = summed_up(replace(trial.cell, attempts=(*short.cell.attempts, *trial.cell.attempts)))
             trial = self._trials.judged(trial.environment, trial.variant, cell)
         self.found[index] = trial
-        self._awaited.add(index)
 
     def _confirm_flaky(self) -> bool:
         """A pass by luck would send the search after an edge that is not there."""

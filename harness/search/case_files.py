@@ -12,8 +12,11 @@ from harness.search.releases import minor_of
 from harness.search.trials import Trial, Trials
 from harness.spec.model import MIB, Environment, Expectation, Limits
 from harness.spec.outcomes import Outcome
+from harness.verdicts.signatures import heap_damage
 
 _WIDTH = 110
+# A damaged heap ends in either, by chance.
+_HEAP_FAULTS = {Outcome.SEGFAULT, Outcome.ABORT}
 
 
 def expectation_of(trials: Trials, trial: Trial, kept: Sequence[Trial]) -> Expectation:
@@ -25,6 +28,8 @@ def expectation_of(trials: Trials, trial: Trial, kept: Sequence[Trial]) -> Expec
     if trial.bad and any(one.is_flaky for one in kept):
         # A race that showed in every attempt today need not tomorrow.
         outcomes |= {outcome for one in kept if one.bad for outcome in one.cell.counts}
+    if trial.bad and any(heap_damage(one.cell) or one.cell.counts.keys() >= _HEAP_FAULTS for one in kept):
+        outcomes |= _HEAP_FAULTS
     # A message may hold an address or a count, so only the type is expected.
     is_steady_error = outcomes == {Outcome.ERROR} and cell.exception
     return Expectation(

@@ -5,7 +5,7 @@ from datetime import UTC, date, datetime, time, timedelta
 from typing import NamedTuple
 
 from harness.search.questions import Question
-from harness.search.releases import Line, Release, Releases, today
+from harness.search.releases import GLIBC, Line, Release, Releases, today
 from harness.search.scripts import name_from
 from harness.spec.model import DirectWheel, Environment
 from harness.spec.versions import exact_version
@@ -103,7 +103,11 @@ class Settings:
         for release in point:
             if not release.pythons.keys() & allowed.keys():
                 has = ", ".join(f"3.{minor}" for minor in sorted(release.pythons))
-                which = f"only for Python {has}" if has else "for no Python from 3.6 on, on Linux x86-64"
+                which = (
+                    f"only for Python {has}"
+                    if has
+                    else f"for no Python from 3.6 on x86-64 with glibc {GLIBC}"
+                )
                 return f"{release.name} {release.version} has a {kind} {which}."
         if lacking := self._lacking(max(allowed)):
             return f"There is no {kind} of {', '.join(lacking)} for Python 3.{max(allowed)}."

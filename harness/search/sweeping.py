@@ -84,7 +84,9 @@ def sweep(trials: Trials, question: Question, releases: Releases, variant: Varia
         advance(1)
         return trial
 
-    with trials.progress.task("running", len(points), "environments") as advance:
+    with trials.progress.task(
+        "running", len(points), "environments" if points[1:] else "environment"
+    ) as advance:
         return confirmed(trials, trials.side_by_side(measure, points))
 
 

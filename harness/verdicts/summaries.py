@@ -101,9 +101,6 @@ def is_clear(cell: Cell) -> bool:
     return cell.outcome is Outcome.PASS or (cell.outcome is Outcome.ERROR and not cell.surprise)
 
 
-_is_clear = is_clear  # harness.catalogue.build imports this name
-
-
 def _failures(cells: Iterable[Cell]) -> list[Cell]:
     return [cell for cell in cells if cell.outcome.is_bad]
 

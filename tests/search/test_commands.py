@@ -134,6 +134,19 @@ def test_a_saved_case_runs_as_expected_and_shares_its_environments(ask, index, t
     assert application()(run, standalone_mode=False) == 0
 
 
+def test_a_damaged_heap_may_end_either_way_in_a_saved_case(ask, tmp_path):
+    (tmp_path / "matrix.yaml").write_text("environments: {old: {python: 3.8}}")
+    lines = [
+        "import ctypes",
+        "free = ctypes.CDLL(None).free",
+        "free(ctypes.byref((ctypes.c_int * 64)(), 65))",
+    ]
+    (tmp_path / "repro.py").write_text("\n".join(lines))
+    ask("try", "", "--save", "heap", "--memory", "1GB", "--attempts", "1", status=1)
+    (variant,) = load_project(tmp_path).cases[0].variants
+    assert (variant.expect[0].outcomes, variant.limits.memory) == (("segfault", "abort"), 10**9)
+
+
 def test_saving_leaves_unrated_an_environment_that_ends_otherwise(ask, index, tmp_path, monkeypatch):
     (tmp_path / "matrix.yaml").write_text(
         "environments:\n  ours: {python: 3.12, pypi: [bystander==1.0, base==2.0]}\n"
