@@ -171,8 +171,17 @@ class Trials:
         """Of two trials with one key, the later counts. `doubts` are by environment."""
         variants = {trial.variant.name: trial.variant for trial in trials}
         environments = {trial.environment.name: trial.environment for trial in trials}
+        blank = Cell(case=self.case.name, variant="", environment="", packages={}, outcome=Outcome.SKIPPED)
+        # --vary runs only some environments, and the others must not look as if their cells were lost.
+        unvaried = [
+            replace(
+                blank, variant=name, environment=cell.environment, packages=cell.packages, reason="not varied"
+            )
+            for cell in (trial.cell for trial in trials)
+            for name in variants
+        ]
         results = results_of(
-            {trial.cell.key: trial.cell for trial in trials}.values(),
+            {cell.key: cell for cell in (*unvaried, *(trial.cell for trial in trials))}.values(),
             [
                 case_info(
                     replace(
@@ -185,7 +194,7 @@ class Trials:
             [environment_info(one, self.lab.workbench(one).known_lock) for one in environments.values()],
         )
         cells = (
-            cell if cell.outcome.is_bad else replace(cell, inconclusive=doubt)
+            cell if cell.outcome not in (Outcome.PASS, Outcome.ERROR) else replace(cell, inconclusive=doubt)
             for cell in results.cells
             for doubt in [cell.inconclusive or (doubts or {}).get(cell.environment)]
         )

@@ -103,8 +103,12 @@ def test_blame_finds_two_changes_that_it_takes_together_even_against_declared_ne
     (tmp_path / "bad.txt").write_text(
         "Package Version\n------- -------\npaired  2.0\nbase    1.0\nlatent  1.0\n"
     )
-    answer = ask("blame", "paired", "--good", "good.txt", "--bad", "bad.txt", "--attempts", "1")
+    answer = ask("blame", "paired", "--good", "good.txt", "--bad", "bad.txt", "--attempts", "1", "--vary")
     assert answer["culprits"] == ["base", "paired"]
+    assert {cell["outcome"] for cell in answer["cells"] if cell["environment"] == "good"} == {
+        "pass",
+        "skipped",
+    }
     assert "private-tool==1.0" in answer["notes"][0]
     assert ask("blame", "paired", "--good", "bad.txt", "--bad", "good.txt", status=3)["culprits"] == []
 
