@@ -20,6 +20,6 @@ def check_engine(name: str, progress: Progress) -> tuple[bool, str]:
     if not cell.outcome.is_evidence:
         return False, cell.reason or ""
     if cell.outcome is not Outcome.SEGFAULT:
-        return True, f"{lab.engine.version}, but passes will be inconclusive: {cell.attempts[0].unseen}"
+        return True, f"{lab.engine.version}, but passes will be inconclusive. {cell.attempts[0].unseen}"
     stack = " and took its stack" if cell.frames else ", but took no stack"
     return True, f"{lab.engine.version} saw a child's crash{stack}."

@@ -3,12 +3,13 @@
 import shutil
 import threading
 from collections.abc import Callable, Collection, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 from harness.engines.engine import hold_name
+from harness.environments import base
 from harness.environments.store import Store, disk_share
 from harness.errors import Unavailable
 from harness.progress import size_text
@@ -17,6 +18,8 @@ if TYPE_CHECKING:
     from harness.engines.images import Images
 
 _KEEP_FREE = 500_000_000
+_MAKING_TOOLS = 750_000_000  # their packages are unpacked whole, and a fifth is kept
+_BASE_IMAGE = 60_000_000
 _TOO_SMALL_TO_REFUSE = 1_000_000
 _MAKE_ROOM = "Raise --max-disk, or free some space."
 
@@ -82,6 +85,9 @@ class Disk:
     @contextmanager
     def tenancy(self, name: str, needed: int, is_guess: bool = False) -> Iterator[Callable[[], None]]:
         """Waits until `needed` more bytes fit. It gives a function to call once they have been written."""
+        tools = ExitStack()
+        if needed:
+            needed += self._room_for_tools(tools)
         with self._changed:
             while (lacking := self._make_room(needed)) and needed:
                 if self._tenants:
@@ -89,6 +95,7 @@ class Disk:
                 elif self._budget is None or is_guess:
                     break  # only an estimate; if the disk does fill, that is reported
                 else:
+                    tools.close()
                     raise Unavailable(
                         f"{name} takes {size_text(needed)}, {size_text(lacking)} more than fits.",
                         _MAKE_ROOM,
@@ -104,11 +111,21 @@ class Disk:
                 self._changed.notify_all()
 
         try:
-            yield written
+            with tools:
+                yield written
         finally:
             with self._changed:
                 self._tenants -= 1
                 written()
+
+    def _room_for_tools(self, holds: ExitStack) -> int:
+        """Any environment may need the base and the supervisor, so they are not evicted for one."""
+        names = (base.base_entry(base.DEFAULT_GLIBC), base.supervisor_entry())
+        for name in names:
+            self._store.hold(name, holds)
+        return (0 if all(map(self._store.has, names)) else _MAKING_TOOLS) + (
+            _BASE_IMAGE if self._images else 0
+        )
 
     def _admit(self, folder: Path) -> None:
         """An environment that is not locked yet has no known size, so each part is checked as it arrives."""

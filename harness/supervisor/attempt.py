@@ -78,7 +78,7 @@ class Attempt:
             "oom": limits.oom,
             "spoiled": launch.finish() or limits.spoiled,
             "unseen": launch.refusal
-            and f"stacks, and crashes of child processes, since ptrace is forbidden here ({launch.refusal})",
+            and f"ptrace is forbidden here ({launch.refusal}): no stacks, nor crashes of child processes.",
             "stdout": self._stdout.finish(),
             "stderr": stderr,
         }

@@ -124,6 +124,14 @@ def test_doctor_says_why_an_engine_does_not_work(site, tmp_path):
     assert "sandbox: works" in said and "took its stack" in said
 
 
+def test_with_no_engine_nothing_runs(site, small_disk, tmp_path):
+    # In the namespace of the small disk, and only there, bubblewrap can make no namespace of its own.
+    under = small_disk[0]
+    subprocess.run([*under, "sh", "-c", "echo 0 > /proc/sys/user/max_user_namespaces"], check=True)
+    said = site.command("run", under=under, DOCKER_HOST=f"unix://{tmp_path}/socket", status=3).said
+    assert "no daemon answers" in said and "bubblewrap cannot isolate" in said
+
+
 def test_a_cache_that_cannot_be_written_is_named(site):
     (site.folder / "file").touch()
     said = site.command("run", CRASHMATRIX_CACHE=site.folder / "file" / "cache", status=2).said
