@@ -6,8 +6,10 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from benchmarks.timing import CRASHMATRIX, ROOT, Sample, scratch, timed
+from benchmarks.timing import CRASHMATRIX, ROOT, Sample, scratch, timed, timed_with_memory
 from harness.verdicts.results import Results, read_results, write_results
+
+_SIZES = (10_000, 100_000)
 
 
 def _large_project(folder: Path, cells: int) -> None:
@@ -37,7 +39,7 @@ def measure(rounds: int) -> Iterator[Sample]:
             "`--help`": ("--help",),
             "`check`": ("check", folder / "requirements.txt"),
         }
-        for size in (10_000, 100_000):
+        for size in _SIZES:
             (large := folder / str(size)).mkdir()
             _large_project(large, size)
             write_results(_repeated(real, size), large / "results")
@@ -47,3 +49,6 @@ def measure(rounds: int) -> Iterator[Sample]:
         for _ in range(rounds):
             for work, arguments in commands.items():
                 yield Sample(work, timed(CRASHMATRIX, *arguments, statuses=(0, 1)))
+            for size in _SIZES:
+                _, memory = timed_with_memory(CRASHMATRIX, "report", folder / str(size) / "results")
+                yield Sample(f"Memory, reporting {size:,} cells", memory, unit="MB")

@@ -1,7 +1,6 @@
 """A torch 1.8.0 image from wheels on loopback. Both sides have their interpreter already."""
 
 import os
-import resource
 from collections.abc import Iterator
 from contextlib import ExitStack
 from datetime import UTC, datetime
@@ -44,5 +43,3 @@ def measure(rounds: int) -> Iterator[Sample]:
         with loopback_index([lock]) as index:
             for _ in range(rounds):
                 yield from _round(lock, locks, index)
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1000
-    yield Sample("Peak memory of the harness, building it", peak, unit="MB")

@@ -9,7 +9,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from benchmarks import docker_peer
-from benchmarks.timing import CORES, CRASHMATRIX, ROOT, Sample, empty_cache, scratch, timed
+from benchmarks.timing import CORES, CRASHMATRIX, ROOT, Sample, empty_cache, scratch, timed_with_memory
 from harness.environments.locks import read_lock
 from harness.spec.model import Case, Project
 from harness.spec.project import load_project
@@ -53,8 +53,10 @@ def measure(rounds: int) -> Iterator[Sample]:
     for _ in range(rounds):
         with scratch() as out:
             with empty_cache():
-                cold, warm = (timed(CRASHMATRIX, "run", f"--out={out}", cwd=ROOT) for _ in range(2))
+                run = partial(timed_with_memory, CRASHMATRIX, "run", f"--out={out}", cwd=ROOT)
+                (cold, memory), (warm, _) = run(), run()
             whole, attempts, bare = _peer(load_project(ROOT), read_results(out))
         yield Sample("Default matrix, empty cache", cold, "`docker build` and `docker run`", whole)
         yield Sample("Default matrix, warm", warm, "`docker run` for each attempt", attempts)
         yield Sample("Default matrix, warm", warm, "the cases' bare time over the cores", bare / CORES)
+        yield Sample("Peak memory of the harness, empty cache", memory, unit="MB")

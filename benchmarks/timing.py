@@ -45,6 +45,17 @@ def timed(*command: object, statuses: Collection[int] = (0,), cwd: Path | None =
     return seconds(lambda: call(*command, statuses=statuses, cwd=cwd))
 
 
+def timed_with_memory(*command: object, cwd: Path | None = None) -> tuple[float, float]:
+    """Seconds, and the megabytes of its largest process. A process in between keeps other commands out."""
+    measuring = (
+        "import resource, subprocess, sys; subprocess.run(sys.argv[1:], stdout=sys.stderr, check=True);"
+        "print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"
+    )
+    said = []
+    took = seconds(lambda: said.append(call(sys.executable, "-S", "-c", measuring, *command, cwd=cwd)))
+    return took, int(said[0]) * 1024 / 1e6
+
+
 @contextmanager
 def scratch() -> Iterator[Path]:
     """On the project's disk, since the temporary folder may be in memory."""

@@ -194,8 +194,11 @@ class Workbench:
         # Held first, so that what is found to be there stays there.
         tenancy = self._holds.enter_context(ExitStack())
         self._supply.store.hold(hold_name(tag) if tag else entry, self._holds)
-        downloads, stored = self.cost(lock)
-        peak = sum(downloads.values()) + stored + (lock.installed_size if tag and downloads else 0)
+        # Making room may evict the very parts that are cached now, so none of them is counted on.
+        _, stored = self.cost(lock)
+        peak = (
+            stored and stored + sum(prefixes.download_sizes(lock).values()) + bool(tag) * lock.installed_size
+        )
         written = tenancy.enter_context(lab.disk.tenancy(environment.name, peak))
         root = Root(lock.glibc, environment.base_image, image=tag)
         with lab.cores.turn(counted=False):
