@@ -2,9 +2,10 @@
 
 import shlex
 import sys
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from datetime import date
+from functools import partial
 from itertools import pairwise
 from pathlib import Path
 from typing import NamedTuple, Self
@@ -84,6 +85,18 @@ class Request(NamedTuple):
         listing = listing_of(releases, self.versions) if self.versions else None
         arguments = (self.script, self.specs, self.companions, self.python, self.day)
         return ask(releases, *arguments, listing=listing, one_axis=one_axis)
+
+
+def saver(
+    project: Path, name: str | None, source: str | None, title: str | None
+) -> Callable[..., str] | None:
+    if name is None:
+        if source or title:
+            raise BadInput("--source and --title describe a case to save.", "Add --save NAME.")
+        return None
+    from harness.search.saving import save, wish_for
+
+    return partial(save, wish_for(project, name, source, title))
 
 
 def command_line() -> str:

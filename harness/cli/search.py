@@ -48,7 +48,7 @@ def try_(
     Example: crashmatrix try repro.py 'pandas>=1.0.5,<1.1.2' --set-env PYTHONMALLOC=debug
     """
     from harness.cli import inquiry
-    from harness.search import saving, varying
+    from harness.search import varying
     from harness.search.listings import omissions
     from harness.search.sweeping import sweep, turning_points
     from harness.search.trials import Trials
@@ -56,7 +56,7 @@ def try_(
     conditions = options.conditions_from(engine, attempts, timeout, set_env, jobs, max_disk)
     program = inquiry.script_at(script, files, arguments, memory, specs, companions)
     request = inquiry.Request.read(program, specs, companions, python, from_file, day)
-    wish = saving.wish_for(project, save, source, title)
+    saver = inquiry.saver(project, save, source, title)
     inquiry.check_out(out, program)
     with inquiry.opened(conditions, conda) as (lab, releases):
         question = request.question(releases)
@@ -64,7 +64,7 @@ def try_(
         found = sweep(trials, question, releases, program.variant)
         found, effects = varying.vary(trials, found) if vary else (found, [])
         results = trials.results(found)
-        saved = [saving.save(wish, trials, turning_points(found, results))] if wish else []
+        saved = [saver(trials, turning_points(found, results))] if saver else []
     known = inquiry.matches(found)
     yanked = [f"{one.name} {one.version}" for line in question.axes for one in line.releases if one.yanked]
     lines = [
@@ -124,7 +124,7 @@ def bisect(
     import msgspec
 
     from harness.cli import inquiry
-    from harness.search import pasting, saving, varying, wording
+    from harness.search import pasting, varying, wording
     from harness.search.answers import answer_of
     from harness.search.bisection import Bisection
     from harness.search.listings import omissions
@@ -133,7 +133,7 @@ def bisect(
     conditions = options.conditions_from(engine, attempts, timeout, set_env, jobs, max_disk)
     program = inquiry.script_at(script, files, arguments, memory, specs, companions)
     request = inquiry.Request.read(program, specs, companions, python, from_file, day)
-    wish = saving.wish_for(project, save, source, title)
+    saver = inquiry.saver(project, save, source, title)
     inquiry.check_out(out, program)
     with inquiry.opened(conditions, conda) as (lab, releases):
         question = request.question(releases, one_axis=True)
@@ -147,7 +147,7 @@ def bisect(
         varied, effects = varying.vary(trials, bisection.boundaries() if vary else [])
         results = trials.results([*found, *varied], bisection.doubts_by_environment)
         headlines = wording.headlines(answer, found)
-        saved = [saving.save(wish, trials, bisection.boundaries(), " ".join(headlines))] if wish else []
+        saved = [saver(trials, bisection.boundaries(), " ".join(headlines))] if saver else []
     known = inquiry.matches(found)
     notes = [
         *wording.circumstances(answer, variant, conditions.variables, bad, vary),

@@ -31,12 +31,8 @@ class Wish(Struct, frozen=True, kw_only=True):
     title: str | None = None
 
 
-def wish_for(root: Path, name: str | None, source: str | None, title: str | None) -> Wish | None:
+def wish_for(root: Path, name: str, source: str | None, title: str | None) -> Wish:
     """Refuses, before anything is measured, what could not be saved afterwards."""
-    if name is None:
-        if source or title:
-            raise BadInput("--source and --title describe a case to save.", "Add --save NAME.")
-        return None
     wish = Wish(root=root, name=parse_name(name), source=source and parse_address(source), title=title)
     _project_without(wish)
     return wish

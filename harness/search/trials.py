@@ -76,7 +76,7 @@ class Trials:
 
     def side_by_side(self, work: Callable[[T], R], items: Iterable[T]) -> list[R]:
         # Downloads and sleeping attempts leave their cores free.
-        return side_by_side(work, items, 2 * self.lab.cores.count)
+        return side_by_side(work, items, 3 * self.lab.cores.count)
 
     def run(self, environment: Environment, variant: Variant, one_hang: bool = False) -> Trial:
         """A module that the script turns out to lack is asked of the environment, whose lock then adds it."""

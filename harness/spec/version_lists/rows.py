@@ -67,7 +67,7 @@ def heading(text: str) -> Row | None:
 
 def is_about_system(text: str) -> bool:
     """Whether it is a labelled fact such as "CUDA runtime version: 11.1.105"."""
-    label = re.match(r"[\s*-]*([a-z]+)(-release| [\w ]{0,40})?:", text.lower())
+    label = re.match(r"[\s*-]*([a-z]+)(-release *| [\w ]{0,40})?:", text.lower())
     return bool(label and _NOT_PACKAGES.fullmatch(label[1]))
 
 

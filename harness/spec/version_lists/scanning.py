@@ -73,7 +73,9 @@ def _is_title(item: Item) -> bool:
 
 
 def _could_be_entry(text: str) -> bool:
-    """In a list, all but titles and the labels of other facts ("OS: Linux")."""
+    """In a list, all but sentences, titles and the labels of other facts ("OS: Linux")."""
+    if re.fullmatch(r"\s*[A-Z][^\d=<>]* [^\d=<>]*[.!?A-Z]\s*", text[:_LONGEST_ENTRY]):
+        return False
     return bool(text.strip()) and not re.search(r":(\s+(?![\sv]*\d+\.\d)|$)", text.strip())
 
 
