@@ -1,6 +1,6 @@
 """Reading a PyPI index: its JSON form, and the HTML form that some mirrors still serve."""
 
-from datetime import datetime
+from datetime import UTC, datetime
 from functools import cache
 from html.parser import HTMLParser
 from urllib.parse import unquote, urldefrag, urljoin, urlsplit
@@ -31,6 +31,10 @@ class IndexFile(Struct, frozen=True, rename="kebab"):
     requires_python: str | None = None
     yanked: bool | str | None = False
 
+    def __post_init__(self) -> None:
+        if self.upload_time and not self.upload_time.tzinfo:
+            msgspec.structs.force_setattr(self, "upload_time", self.upload_time.replace(tzinfo=UTC))
+
     @property
     def version(self) -> Version | None:
         """None for what is neither a wheel nor a source archive."""
@@ -45,18 +49,25 @@ class IndexFile(Struct, frozen=True, rename="kebab"):
 
 class _Listing(Struct):
     files: list[IndexFile]
+    meta: dict[str, object] = {}
 
 
 class _Links(HTMLParser):
     def __init__(self, page: str) -> None:
         super().__init__()
         self.files: list[IndexFile] = []
+        self.meta: dict[str, object] = {}
+        self._base = ""
         self.feed(page)
 
     def handle_starttag(self, tag: str, attrs: list[tuple[str, str | None]]) -> None:
         link = dict(attrs)
-        if tag == "a" and (href := link.get("href")):
-            url, fragment = urldefrag(href)
+        if tag == "base":
+            self._base = link.get("href") or ""
+        elif tag == "meta" and link.get("name") == "pypi:repository-version":
+            self.meta["api-version"] = link.get("content")
+        elif tag == "a" and (href := link.get("href")):
+            url, fragment = urldefrag(urljoin(self._base, href))
             algorithm, _, digest = fragment.partition("=")
             fields = {
                 "filename": unquote(urlsplit(url).path.rpartition("/")[2]),
@@ -80,12 +91,15 @@ class Index:
 
         def read(response: requests.Response) -> list[IndexFile]:
             try:
-                if "json" in response.headers.get("Content-Type", ""):
-                    files = msgspec.json.decode(response.content, type=_Listing).files
-                else:
-                    files = _Links(response.text).files
+                is_json = "json" in response.headers.get("Content-Type", "")
+                listing = (
+                    msgspec.json.decode(response.content, type=_Listing) if is_json else _Links(response.text)
+                )
             except msgspec.DecodeError as error:
                 raise Unavailable(f"The index's page for {name} is not valid: {error}") from error
+            if parse_version(api := str(listing.meta.get("api-version", "1"))).major > 1:
+                raise Unavailable(f"The index speaks version {api[:20]} of its API.", "Upgrade crashmatrix.")
+            files = listing.files
             if response.history:
                 return [msgspec.structs.replace(file, url=urljoin(response.url, file.url)) for file in files]
             return files
@@ -95,9 +109,9 @@ class Index:
 
         return remembered(self._store, page, list[IndexFile], max_age, ask)
 
-    def locate(self, name: str, filename: str) -> str:
+    def locate(self, name: str, filename: str, anew: bool = False) -> str:
         # A file keeps its address, so a page of any age will do as long as it lists the file.
-        for max_age in (float("inf"), 0):
+        for max_age in (0,) if anew else (float("inf"), 0):
             for file in self.files(name, max_age):
                 if file.filename == filename:
                     return urljoin(self._page(name), file.url)

@@ -45,7 +45,14 @@ def fetch(supply: Supply, package: PythonPackage, folder: Path) -> Path:
     if package.url:
         fetch_direct(supply, package.url, target, package.sha256)
     else:
-        supply.downloader.save(supply.index.locate(package.name, package.file), target, package.sha256)
+        remembered = supply.index.locate(package.name, package.file)
+        try:
+            supply.downloader.save(remembered, target, package.sha256)
+        except Unavailable:
+            # Some mirrors sign their addresses, which then expire.
+            if (current := supply.index.locate(package.name, package.file, anew=True)) == remembered:
+                raise
+            supply.downloader.save(current, target, package.sha256)
     return target
 
 

@@ -42,6 +42,10 @@ class Settings:
     def __init__(self, question: Question, releases: Releases, points: Sequence[Point]) -> None:
         self._question, self._releases = question, releases
         self._base_day = question.listing.day or today()
+        lines = (*question.axes, *question.companions, *question.listing.lines)
+        days = [one.day for line in lines if line.name != "python" for one in line.releases if not one.wheel]
+        # A mirror without dates has nothing before any cut-off.
+        self._has_dates = bool(question.day) or any(days) or not days
         self._chosen: dict[str, int] = {}
         usable = [(point, minors) for point in points if (minors := self.minors(point))]
         start = 0
@@ -140,13 +144,14 @@ class Settings:
         wanted += [str(line.requirement) for line in question.companions if not line.releases[0].wheel]
         wanted += [str(line.requirement) for line in question.listing.fitting(setting.minor)]
         local = [*point, *(line.releases[0] for line in question.companions)]
+        has_packages = wanted or imports or any(release.wheel for release in local)
         return Environment(
             name=name_of(point),
             python=python or question.pythons[setting.minor],
             pypi=() if from_conda else tuple(wanted),
             conda=tuple(wanted) if from_conda else (),
             wheels=tuple(DirectWheel(release.wheel) for release in local if release.wheel),
-            date=end_of(setting.day) if wanted or imports or any(one.wheel for one in local) else None,
+            date=end_of(setting.day) if has_packages and self._has_dates else None,
             conda_date=end_of(setting.day) if from_conda and wanted else None,
             imports=tuple(imports),
         )
