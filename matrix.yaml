@@ -63,3 +63,332 @@ environments:
     include:
       - {autograd: 1.0.2, date: 2020-11-20}
       - {autograd: 1.0.3, date: 2020-12-12}
+
+  # Saved with the case python-tee-exit.
+  python-3.11.17: {python: 3.11.17, extended: true}
+  python-3.12.0: {python: 3.12.0, extended: true}
+  python-3.12.2: {python: 3.12.2, extended: true}
+  python-3.12.3: {python: 3.12.3, extended: true}
+
+  # Saved with the case h5py-empty-vlen.
+  h5py-2.9.0:
+    python: '3.7'
+    date: 2018-12-20
+    conda-date: latest
+    pypi: [h5py==2.9.0]
+    imports: [h5py, numpy]
+    extended: true
+  h5py-2.10.0:
+    python: '3.7'
+    date: 2018-12-20
+    conda-date: latest
+    pypi: [h5py==2.10.0]
+    imports: [h5py, numpy]
+    extended: true
+
+  # Saved with the case torch-fmod-zero.
+  torch-1.7.0:
+    python: '3.8'
+    date: 2020-07-28
+    conda-date: latest
+    pypi: [torch==1.7.0]
+    imports: [torch]
+    extended: true
+
+  # Saved with the case numpy-intmin-remainder.
+  numpy-1.23.2:
+    python: '3.10'
+    date: 2022-08-14
+    conda-date: latest
+    pypi: [numpy==1.23.2]
+    imports: [numpy]
+    extended: true
+  numpy-1.23.3:
+    python: '3.10'
+    date: 2022-09-09
+    conda-date: latest
+    pypi: [numpy==1.23.3]
+    imports: [numpy]
+    extended: true
+
+  # Saved with the case pandas-numpy-abi.
+  pandas-3.0.3-numpy-2.3.5:
+    python: '3.14'
+    date: 2026-05-11
+    conda-date: latest
+    pypi: [pandas==3.0.3, numpy==2.3.5]
+    imports: [pandas]
+    extended: true
+  pandas-3.0.4-numpy-2.3.5:
+    python: '3.14'
+    date: 2026-06-28
+    conda-date: latest
+    pypi: [pandas==3.0.4, numpy==2.3.5]
+    imports: [pandas]
+    extended: true
+  pandas-3.0.5-numpy-2.3.5:
+    python: '3.14'
+    date: 2026-07-22
+    conda-date: latest
+    pypi: [pandas==3.0.5, numpy==2.3.5]
+    imports: [pandas]
+    extended: true
+
+  # Saved with the case pandas-rolling-center.
+  pandas-1.0.5:
+    python: '3.8'
+    date: 2020-07-28
+    conda-date: latest
+    pypi: [pandas==1.0.5]
+    imports: [pandas]
+    extended: true
+  pandas-1.1.0:
+    python: '3.8'
+    date: 2020-07-28
+    conda-date: latest
+    pypi: [pandas==1.1.0]
+    imports: [pandas]
+    extended: true
+  pandas-1.1.1:
+    python: '3.8'
+    date: 2020-08-20
+    conda-date: latest
+    pypi: [pandas==1.1.1]
+    imports: [pandas]
+    extended: true
+
+  # Saved with the case pillow-overwrite-mmap.
+  pillow-5.4.1:
+    python: '3.6'
+    date: 2019-01-06
+    conda-date: latest
+    pypi: [pillow==5.4.1]
+    imports: [PIL]
+    extended: true
+  pillow-6.0.0:
+    python: '3.6'
+    date: 2019-04-02
+    conda-date: latest
+    pypi: [pillow==6.0.0]
+    imports: [PIL]
+    extended: true
+
+  # Saved with the case scipy-assignment-hang.
+  scipy-0.19.1:
+    python: '3.6'
+    date: 2017-06-23
+    conda-date: latest
+    pypi: [scipy==0.19.1]
+    imports: [numpy, scipy.optimize]
+    extended: true
+  scipy-1.0.0:
+    python: '3.6'
+    date: 2017-06-23
+    conda-date: latest
+    pypi: [scipy==1.0.0]
+    imports: [numpy, scipy.optimize]
+    extended: true
+
+  # Saved with the case sklearn-fork-deadlock.
+  scikit-learn-0.22.2.post1:
+    python: '3.8'
+    date: 2020-05-12
+    conda-date: latest
+    pypi: [scikit-learn==0.22.2.post1]
+    imports: [numpy, sklearn.cluster]
+    extended: true
+  scikit-learn-0.23.0:
+    python: '3.8'
+    date: 2020-05-12
+    conda-date: latest
+    pypi: [scikit-learn==0.23.0]
+    imports: [numpy, sklearn.cluster]
+    extended: true
+
+  # Saved with the case pandas-freezegun-import.
+  pandas-2.3.2:
+    python: '3.13'
+    date: 2026-01-21
+    conda-date: latest
+    pypi: [pandas==2.3.2, freezegun]
+    imports: [freezegun]
+    extended: true
+  pandas-2.3.3:
+    python: '3.13'
+    date: 2026-01-21
+    conda-date: latest
+    pypi: [pandas==2.3.3, freezegun]
+    imports: [freezegun]
+    extended: true
+  pandas-3.0.0:
+    python: '3.13'
+    date: 2026-01-21
+    conda-date: latest
+    pypi: [pandas==3.0.0, freezegun]
+    imports: [freezegun]
+    extended: true
+
+  # Saved with the case pyarrow-exit-abort.
+  pyarrow-11.0.0:
+    python: '3.11'
+    date: 2023-01-27
+    conda-date: latest
+    pypi: [pyarrow==11.0.0]
+    imports: [pyarrow, pyarrow.parquet]
+    extended: true
+  pyarrow-12.0.0:
+    python: '3.11'
+    date: 2023-05-02
+    conda-date: latest
+    pypi: [pyarrow==12.0.0]
+    imports: [pyarrow, pyarrow.parquet]
+    extended: true
+
+  # Saved with the case numpy-lexsort-strings.
+  numpy-2.2.0:
+    python: '3.12'
+    date: 2024-12-08
+    conda-date: latest
+    pypi: [numpy==2.2.0]
+    imports: [numpy]
+    extended: true
+  numpy-2.2.1:
+    python: '3.12'
+    date: 2024-12-21
+    conda-date: latest
+    pypi: [numpy==2.2.1]
+    imports: [numpy]
+    extended: true
+
+  # Saved with the case scipy-median-mirror.
+  scipy-1.14.1:
+    python: '3.13'
+    date: 2025-01-03
+    conda-date: latest
+    pypi: [scipy==1.14.1]
+    imports: [numpy, scipy.ndimage]
+    extended: true
+  scipy-1.15.0:
+    python: '3.13'
+    date: 2025-01-03
+    conda-date: latest
+    pypi: [scipy==1.15.0]
+    imports: [numpy, scipy.ndimage]
+    extended: true
+  scipy-1.15.2:
+    python: '3.13'
+    date: 2025-01-11
+    conda-date: latest
+    pypi: [scipy==1.15.2]
+    imports: [numpy, scipy.ndimage]
+    extended: true
+  scipy-1.15.3:
+    python: '3.13'
+    date: 2025-01-11
+    conda-date: latest
+    pypi: [scipy==1.15.3]
+    imports: [numpy, scipy.ndimage]
+    extended: true
+
+  # Saved with the case torch-hook-removes-itself.
+  torch-1.9.1:
+    python: '3.9'
+    date: 2021-09-20
+    conda-date: latest
+    pypi: [torch==1.9.1]
+    imports: [torch]
+    extended: true
+  torch-1.10.0:
+    python: '3.9'
+    date: 2021-10-21
+    conda-date: latest
+    pypi: [torch==1.10.0]
+    imports: [torch]
+    extended: true
+
+  # Saved with the case matplotlib-tricontour-nan.
+  matplotlib-3.1.0:
+    python: '3.7'
+    date: 2019-05-18
+    conda-date: latest
+    pypi: [matplotlib==3.1.0]
+    imports: [numpy, matplotlib.figure]
+    extended: true
+  matplotlib-3.1.1:
+    python: '3.7'
+    date: 2019-05-18
+    conda-date: latest
+    pypi: [matplotlib==3.1.1]
+    imports: [numpy, matplotlib.figure]
+    extended: true
+
+  # Saved with the case shapely-copy-empty-ring.
+  shapely-1.8.5.post1:
+    python: '3.10'
+    date: 2022-10-13
+    conda-date: latest
+    pypi: [shapely==1.8.5.post1]
+    imports: [shapely.geometry]
+    extended: true
+  shapely-2.0.0:
+    python: '3.10'
+    date: 2022-12-12
+    conda-date: latest
+    pypi: [shapely==2.0.0]
+    imports: [shapely.geometry]
+    extended: true
+
+  # Saved with the case pillow-default-font.
+  pillow-4.2.1:
+    python: '3.6'
+    date: 2017-07-06
+    conda-date: latest
+    pypi: [pillow==4.2.1]
+    imports: [PIL]
+    extended: true
+  pillow-4.3.0:
+    python: '3.6'
+    date: 2017-10-02
+    conda-date: latest
+    pypi: [pillow==4.3.0]
+    imports: [PIL]
+    extended: true
+  pillow-5.0.0:
+    python: '3.6'
+    date: 2018-01-01
+    conda-date: latest
+    pypi: [pillow==5.0.0]
+    imports: [PIL]
+    extended: true
+
+  # Saved with the case pyarrow-parquet-batch-zero.
+  pyarrow-20.0.0:
+    python: '3.13'
+    date: 2025-04-27
+    conda-date: latest
+    pypi: [pyarrow==20.0.0]
+    imports: [pyarrow.parquet]
+    extended: true
+  pyarrow-21.0.0:
+    python: '3.13'
+    date: 2025-07-18
+    conda-date: latest
+    pypi: [pyarrow==21.0.0]
+    imports: [pyarrow.parquet]
+    extended: true
+
+  # Saved with the case pyarrow-before-torch.
+  pyarrow-0.14.0-torch-1.3.1:
+    python: '3.7'
+    date: 2019-07-04
+    conda-date: latest
+    pypi: [pyarrow==0.14.0, torch==1.3.1]
+    imports: [pyarrow, torch]
+    extended: true
+  pyarrow-0.14.1-torch-1.3.1:
+    python: '3.7'
+    date: 2019-07-22
+    conda-date: latest
+    pypi: [pyarrow==0.14.1, torch==1.3.1]
+    imports: [pyarrow, torch]
+    extended: true
