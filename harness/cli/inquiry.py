@@ -19,7 +19,6 @@ from harness.catalogue.model import shipped_catalogue
 from harness.cli.display import Display, printable
 from harness.errors import BadInput
 from harness.reports.terminal import print_table
-from harness.reports.wording import listed
 from harness.running.lab import Conditions, Lab
 from harness.search.listings import listing_of
 from harness.search.questions import Question, ask
@@ -30,6 +29,7 @@ from harness.spec.model import Limits
 from harness.spec.requirements import package_name
 from harness.spec.values import parse_date, parse_size
 from harness.spec.version_lists import VersionList, read_version_list
+from harness.spec.wording import listed
 from harness.verdicts.results import RESULTS_FILE, Results, encode_results, read_results, write_results
 
 _WRITING = ("--out", "--save", "--source", "--title", "--project")

@@ -15,7 +15,7 @@ def try_(
     specs: Annotated[
         list[str] | None,
         typer.Argument(
-            metavar="SPEC", help="Requirements or local wheels. Each that matches several is an axis."
+            metavar="[SPEC]...", help="Requirements or local wheels. Each that matches several is an axis."
         ),
     ] = None,
     python: own.Python = None,

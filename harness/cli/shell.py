@@ -77,8 +77,8 @@ def shell(
 def _cell_of_project(
     project: "Project", case: str, environments: list[str] | None
 ) -> "tuple[Case, Environment]":
-    from harness.reports.wording import listed
     from harness.spec.plan import select
+    from harness.spec.wording import listed
 
     plan = select(project, cases=[case], environments=environments or ["*"])
     for found in (plan.cases, plan.environments):

@@ -61,6 +61,7 @@ class Store:
 
     def workspace(self, name: str, holds: ExitStack) -> Path:
         """An entry that a library manages as a cache of its own."""
+        holds.callback(self.listing(name).unlink, missing_ok=True)
         return self.get(name, lambda folder: None, holds)
 
     @contextmanager
@@ -106,6 +107,7 @@ class Store:
 
         def remove() -> None:
             # It creates nothing, so that it works on a full disk.
+            self.listing(name).unlink(missing_ok=True)
             partial = self.entries / f"{name}.partial"
             shutil.rmtree(partial, ignore_errors=True)
             if self.has(name):
@@ -122,8 +124,9 @@ class Store:
         for partial in self.entries.glob("*.partial"):
             self.unless_held(partial.stem, lambda: shutil.rmtree(partial, ignore_errors=True))  # noqa: B023
 
-    def size(self, name: str) -> int:
-        return disk_share(self.entries / name) + disk_share(self.entries / f"{name}.partial")
+    def listing(self, name: str) -> Path:
+        """Where the list of an entry's files is kept, once its size has been asked for."""
+        return self._locks / f"{name}.files"
 
     @contextmanager
     def _partial(self, name: str) -> Iterator[Path]:

@@ -28,6 +28,7 @@ from harness.projects.folders import create_files
 from harness.reports import markdown, wording
 from harness.spec.model import BUILD_FOLDER, CASE_FOLDER, PREFIX, Case, Environment, Variant
 from harness.spec.versions import unmet
+from harness.spec.wording import counted, listed
 from harness.verdicts.outcomes import deciding_stack
 from harness.verdicts.rates import STEADY_ATTEMPTS, attempts_to_see
 from harness.verdicts.results import Cell, Results
@@ -106,7 +107,7 @@ def _texts(case: Case, environment: Environment, lock: Lock, cell: Cell | None) 
         "attempts": max(needed, STEADY_ATTEMPTS),
         "run_options": run_options,
         "tag": case.name.lower(),
-        "pins": wording.listed([f"{n} {packages[n]}" for n in deciding if n in packages]) or environment.name,
+        "pins": listed([f"{n} {packages[n]}" for n in deciding if n in packages]) or environment.name,
         "measured": _measurement(cell) if cell else "",
         "in_child": any(not stack.first for stack in stacks),
     }
@@ -139,7 +140,7 @@ def _command(words: tuple[str, ...], variables: Mapping[str, str]) -> str:
 def _measurement(cell: Cell) -> str:
     assert cell.provenance is not None
     said = "; ".join(str(part) for part in (cell.signature, cell.exception) if part)
-    machine = f"{cell.provenance.machine.cpu} with {wording.counted(cell.provenance.machine.cores, 'core')}"
+    machine = f"{cell.provenance.machine.cpu} with {counted(cell.provenance.machine.cores, 'core')}"
     ending = f" ({said})" if said else ""
     return f"{wording.counts(cell.counts)}{ending}, on {cell.provenance.date[:10]}, on {machine}."
 

@@ -12,6 +12,7 @@ from harness.reports import wording
 from harness.reports.layout import Table
 from harness.reports.marks import MEANINGS, MISSING, Mark, tone_of
 from harness.spec.outcomes import Outcome
+from harness.spec.wording import counted
 from harness.verdicts.observations import Attempt, Frame, Stack
 from harness.verdicts.outcomes import deciding_stack, outcome_of
 from harness.verdicts.results import Cell, CellKey, Change, PastNight, Provenance
@@ -125,7 +126,7 @@ def _verdict(cell: Cell | None, mark: Mark, change: Change | None) -> dict[str, 
             ("Inconclusive", cell.inconclusive),
             ("Reason", cell.reason),
             *(("Not watched", unseen) for unseen in dict.fromkeys(each.unseen for each in cell.attempts)),
-            ("Untraced", (n := sum(not a.traced for a in cell.attempts)) and wording.counted(n, "attempt")),
+            ("Untraced", (n := sum(not a.traced for a in cell.attempts)) and counted(n, "attempt")),
             ("Signature", cell.signature),
             ("Exception", cell.exception),
             ("Expected", cell.outcome.is_evidence and " or ".join(cell.expected or ["unrated"])),
@@ -149,7 +150,7 @@ def _facts(provenance: Provenance) -> list[tuple[str, str]]:
     machine = provenance.machine
     facts = {
         "Date": provenance.date,
-        "Machine": f"{machine.cpu}, {wording.counted(machine.cores, 'core')}, kernel {machine.kernel}",
+        "Machine": f"{machine.cpu}, {counted(machine.cores, 'core')}, kernel {machine.kernel}",
         "Engine": f"{machine.engine} {machine.engine_version}, glibc {provenance.glibc}",
         "Image": provenance.image,
         "Time limit": f"{provenance.timeout:g} s",

@@ -16,6 +16,7 @@ from harness.reports.notices import Section, change_sections, endings, sections
 from harness.reports.wording import one_line
 from harness.spec.model import Role
 from harness.spec.outcomes import Outcome
+from harness.spec.wording import counted, listed
 from harness.verdicts.results import Cell, Change, Results
 
 _STYLES: dict[Tone, str] = {
@@ -44,7 +45,7 @@ def print_changes(changes: Sequence[Change], gone: int, console: Console) -> Non
     if all(change.kind == "noise" for change in changes):
         lines.append(Text("Nothing changed but noise." if changes else "Nothing changed."))
     if gone:
-        lines.append(Text(f"Not compared: {wording.counted(gone, 'cell')} that only the older table has."))
+        lines.append(Text(f"Not compared: {counted(gone, 'cell')} that only the older table has."))
     _print(lines, console)
 
 
@@ -77,7 +78,7 @@ def _tables(table: Table, console: Console) -> Iterator[Text]:
                     yield from _wrapped(Text(one_line(line), "dim"), console, indent=2, hanging=2)
                 yield Text()
     if idle:
-        names = wording.listed([block.case.name for block in idle], 40)
+        names = listed([block.case.name for block in idle], 40)
         yield from _wrapped(Text(one_line(f"Not run in any environment: {names}.", 2000), "dim"), console)
         yield Text()
 
@@ -152,7 +153,7 @@ def _grid(group: Group, block: Block, console: Console) -> Iterator[Text]:
         part = [_Column([subject], names), *part]
         yield from _aligned([[*top, *[Text()] * (depth - len(top)), *rest] for top, rest in part])
     for mark, gaps in aside.items():
-        where = wording.listed([_inline(fold) for fold in gaps], 12)
+        where = listed([_inline(fold) for fold in gaps], 12)
         yield from _wrapped(Text.assemble(_marked(mark), ": ", one_line(where)), console, indent=2, hanging=2)
 
 
@@ -253,7 +254,7 @@ def _notices(table: Table, console: Console) -> Iterator[Text]:
 
 def _section(section: Section, console: Console, most: int | None) -> Iterator[Text]:
     style = "bold red" if section.name in ("surprises", "new crash") else "bold"
-    yield Text(f"{section.title} ({wording.counted(section.cells, 'cell')})", style)
+    yield Text(f"{section.title} ({counted(section.cells, 'cell')})", style)
     for notice in section.notices[:most]:
         yield from _wrapped(Text(one_line(notice.where)), console, indent=2)
         yield from _wrapped(Text(one_line(notice.text), "dim"), console, indent=4)

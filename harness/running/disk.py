@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from harness.engines.engine import hold_name
 from harness.environments import base
+from harness.environments.sizes import entry_sizes
 from harness.environments.store import Store, disk_share
 from harness.errors import Unavailable
 from harness.progress import size_text
@@ -34,8 +35,8 @@ class Stored(NamedTuple):
 def inventory(store: Store, images: "Images | None") -> list[Stored]:
     """All that is ours and can be made again, least recently used first."""
     found = [
-        Stored(name, store.size(name), store.last_used(name), partial(store.remove, name))
-        for name in store.names()
+        Stored(name, size, store.last_used(name), partial(store.remove, name))
+        for name, size in entry_sizes(store).items()
     ]
     if images:
         found += [
@@ -78,6 +79,7 @@ class Disk:
         self._changed = threading.Condition()
         self._promised = 0
         self._tenants = 0
+        self._has_counted = False
         self._room = 0  # that is known to be left; counting it takes long
         if budget is not None:
             store.admit = self._admit
@@ -150,4 +152,7 @@ class Disk:
     def _make_room(self, needed: int) -> int:
         if self._budget is None and not (needed and self._lacking(needed, ())):
             return 0
+        if self._has_counted and not needed:
+            return 0
+        self._has_counted = True
         return evict(self._store, self._images, lambda stored: self._lacking(needed, stored))

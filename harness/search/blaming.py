@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from msgspec import Struct
 from msgspec.structs import replace
 
-from harness.reports.wording import counted, counts, listed, one_line
+from harness.reports.wording import counts, one_line
 from harness.search.answers import error_of
 from harness.search.confidence import need_against
 from harness.search.listings import Listing
@@ -19,6 +19,7 @@ from harness.search.trials import Changes, Trial, Trials, differences
 from harness.search.wording import changes_text
 from harness.spec.model import Variant
 from harness.spec.outcomes import Outcome
+from harness.spec.wording import counted, listed
 from harness.verdicts.rates import BLIND_ATTEMPTS, Need, shortfall
 
 

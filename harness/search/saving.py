@@ -11,7 +11,6 @@ from harness.environments.locking import declared_packages
 from harness.environments.locks import Lock, write_lock
 from harness.errors import BadInput
 from harness.files import write_atomically
-from harness.reports.wording import listed
 from harness.running.workbench import has_current_lock, stored_lock
 from harness.search.case_files import case_text, expectation_of, with_environments
 from harness.search.scripts import name_from
@@ -21,6 +20,7 @@ from harness.spec.model import Environment, Expectation, Project
 from harness.spec.project import CASES_FOLDER, MATRIX_FILE, load_project
 from harness.spec.values import parse_address, parse_name
 from harness.spec.versions import unmet
+from harness.spec.wording import listed
 from harness.verdicts.expectations import surprise_in
 
 
@@ -52,23 +52,26 @@ def save(wish: Wish, trials: Trials, kept: Sequence[Trial], notes: str = "") -> 
     kept = [one for one in kept if one.verdict != "no evidence" and not one.environment.wheels]
     if not any(trial.bad for trial in kept):
         return f"{wish.name} was not saved, since no published release was seen to crash."
-    locks = [
-        (replace(t.environment, extended=True), trials.lab.workbench(t.environment).lock()) for t in kept
-    ]
     # Another search may be saving into the same project.
     with trials.lab.supply.store.making("saving"):
         project = _project_without(wish)
         present = {e.name: (e, lock) for e in project.environments if (lock := _lock_of(e, project))}
         taken = {environment.name.lower() for environment in project.environments}
-        new, reused = [], []
-        for environment, lock in locks:
+        new, reused, saved = [], [], []
+        needs = _needs(trials, kept)
+        for trial in kept:
+            lock = trials.lab.workbench(trial.environment).lock()
             if twin := next((e for e, other in present.values() if _are_twins(e, other, lock)), None):
                 reused.append(twin.name)
+            elif there := _stand_in(trials, trial, kept, needs, list(present.values())):
+                reused.append(there.environment.name)
+                trial = there
             else:
-                new.append((replace(environment, name=_free_name(environment.name, wish.name, taken)), lock))
-        needs = _needs(trials, kept)
+                name = _free_name(trial.environment.name, wish.name, taken)
+                new.append((replace(trial.environment, name=name, extended=True), lock))
+            saved.append(trial)
         others = [pair for name, pair in present.items() if name not in reused]
-        expectations = [_narrowed(trials, trial, kept, needs, others) for trial in kept]
+        expectations = [_narrowed(trials, trial, kept, needs, others) for trial in saved]
         text = case_text(trials, kept, needs, expectations, title=wish.title, source=wish.source, notes=notes)
         _write(project, wish.name, trials.script.files | {CASE_FILE: text.encode()}, new)
     said = [f"Saved {wish.root / CASES_FOLDER / wish.name}."]
@@ -84,13 +87,41 @@ def _lock_of(environment: Environment, project: Project) -> Lock | None:
 
 def _are_twins(existing: Environment, its_lock: Lock, lock: Lock) -> bool:
     """The libraries under Python are rebuilt all the time, and do not make another environment."""
-    is_plain = not (existing.variables or existing.base_image or existing.optional)
     same_files = {one.sha256 for one in its_lock.pypi} == {one.sha256 for one in lock.pypi}
     return (
-        is_plain
+        _is_plain(existing)
         and same_files
         and (its_lock.glibc, its_lock.python_packages) == (lock.glibc, lock.python_packages)
     )
+
+
+def _is_plain(environment: Environment) -> bool:
+    return not (environment.variables or environment.base_image or environment.optional)
+
+
+def _stand_in(
+    trials: Trials,
+    trial: Trial,
+    kept: Sequence[Trial],
+    needs: Sequence[str],
+    present: Sequence[tuple[Environment, Lock]],
+) -> Trial | None:
+    """A trial that ends alike where the project pins the same releases. That spares a second large image."""
+    expectation = expectation_of(trials, trial, kept)
+    releases = {name: trial.cell.packages.get(name) for name in trials.case.packages}
+    for environment, lock in present:
+        pins_them = releases.items() <= declared_packages(environment).items()
+        if pins_them and _is_plain(environment) and lock.packages.keys() >= set(needs):
+            there = _run_in(trials, trial, environment, lock)
+            if there.verdict == trial.verdict and not surprise_in(there.cell, expectation):
+                return there
+    return None
+
+
+def _run_in(trials: Trials, trial: Trial, environment: Environment, lock: Lock) -> Trial:
+    trials.progress.say(f"{environment.name} has these versions too, so the script is run there.")
+    trials.lab.workbench(environment).known_lock = lock
+    return trials.first_with_evidence([environment], trial.variant, one_hang=True)
 
 
 def _free_name(wanted: str, case: str, taken: set[str]) -> str:
@@ -119,9 +150,7 @@ def _narrowed(
     for environment, lock in others:
         if unmet(dict.fromkeys(needs, "") | expectation.when, lock.packages):
             continue
-        trials.progress.say(f"{environment.name} has these versions too, so the script is run there.")
-        trials.lab.workbench(environment).known_lock = lock
-        there = trials.first_with_evidence([environment], trial.variant, one_hang=True)
+        there = _run_in(trials, trial, environment, lock)
         if there.verdict == "no evidence" or surprise_in(there.cell, expectation):
             ours = trial.cell.packages
             differing = differences(trials.wheels(trial.environment), lock.python_packages)

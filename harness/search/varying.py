@@ -6,10 +6,11 @@ from typing import NamedTuple
 from msgspec import Struct
 from msgspec.structs import replace
 
-from harness.reports.wording import counts, listed
+from harness.reports.wording import counts
 from harness.search.confidence import need_against
 from harness.search.trials import Trial, Trials
 from harness.spec.model import MIB, Limits, Variant
+from harness.spec.wording import listed
 from harness.verdicts.rates import doubt_about
 
 

@@ -3,10 +3,11 @@
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import groupby
 
-from harness.reports.wording import counted, listed, one_line
+from harness.reports.wording import one_line
 from harness.search.answers import Answer, Edge, Range, Standing, error_of
 from harness.search.trials import Changes, Trial
 from harness.spec.model import Variant
+from harness.spec.wording import counted, listed
 
 
 def changes_text(changes: Changes) -> str:

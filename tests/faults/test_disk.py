@@ -3,10 +3,12 @@
 import os
 import subprocess
 import time
+from contextlib import ExitStack
 
 import pytest
 
-from harness.environments.store import disk_share
+from harness.environments.sizes import entry_sizes
+from harness.environments.store import Store, disk_share
 from tests.faults.sites import BOTH, with_tiny_project
 
 MB = 1_000_000
@@ -82,7 +84,7 @@ def test_max_disk_holds_at_every_moment(sites, mirror, locked):
         for name in set(site.store.names()) - set(seeded):
             site.store.remove(name)
     process, peak = site.start("run", "--engine=sandbox", f"--max-disk={budget}B"), 0
-    fixed = sum(map(site.store.size, seeded))
+    fixed = sum(disk_share(site.store.entries / name) for name in seeded)
     while process.poll() is None:
         changing = [entry for entry in site.store.entries.iterdir() if entry.name not in seeded]
         usage = subprocess.run(["du", "-scB1", site.store.records, *changing], capture_output=True).stdout
@@ -90,6 +92,24 @@ def test_max_disk_holds_at_every_moment(sites, mirror, locked):
         time.sleep(0.02)
     assert list(site.finish(process).outcomes.values()) == ["pass"] * 6
     assert fixed + 10 * MB < peak <= budget
+
+
+def test_sizes_follow_links_removals_and_workspaces(tmp_path):
+    store = Store(tmp_path)
+
+    def megabytes():
+        return {name: round(size / MB) for name, size in entry_sizes(store).items()}
+
+    assert megabytes() == {}
+    with ExitStack() as holds:
+        wheel = store.get("wheel", lambda folder: (folder / "file").write_bytes(os.urandom(4 * MB)), holds)
+        assert megabytes() == {"wheel": 4}
+        store.get("prefix", lambda folder: (folder / "file").hardlink_to(wheel / "file"), holds)
+        (inner := store.workspace("tool", holds) / "inner").mkdir()
+        assert megabytes() == {"wheel": 2, "prefix": 2, "tool": 0}
+        (inner / "file").write_bytes(os.urandom(MB))
+    store.remove("wheel")
+    assert megabytes() == {"prefix": 4, "tool": 1}
 
 
 def test_an_environment_that_cannot_fit_says_so(sites, mirror):

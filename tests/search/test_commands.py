@@ -162,6 +162,17 @@ def test_saving_leaves_unrated_an_environment_that_ends_otherwise(ask, index, tm
     assert expectation.when == {"bystander": "==1.0", "python": "==3.12.*", "base": "==1.0"}
 
 
+def test_saving_uses_an_environment_that_pins_the_release_and_ends_alike(ask, index, tmp_path, monkeypatch):
+    matrix = "environments:\n  ours: {python: 3.12, pypi: [narrow==1.1, base==2.0]}\n"
+    (tmp_path / "matrix.yaml").write_text(matrix)
+    monkeypatch.setenv("UV_DEFAULT_INDEX", f"{index.url}/simple")
+    assert application()(["lock", "--project", str(tmp_path)], standalone_mode=False) == 0
+    ask("try", "narrow", "narrow==1.0", "narrow==1.1", "--save", "case", status=1)
+    project = load_project(tmp_path)
+    assert [one.name for one in project.environments] == ["ours", "narrow-1.0"]
+    assert [one.outcomes for one in project.cases[0].variants[0].expect] == [("pass",), ("segfault",)]
+
+
 def test_a_shell_opens_a_scripts_environment(ask):
     command = "repro; echo status $?; type debug"
     said = ask("shell", "narrow", "narrow==1.1", "-c", command, as_json=False)
