@@ -1,9 +1,7 @@
 title: An empty variable-length array crashes h5py
 source: https://github.com/h5py/h5py/issues/1245
-notes: 'h5py 2.9.0: segfault (already bad at the oldest release in range). First fixed: 2.10.0.'
-packages: [h5py]
-needs: [numpy]
-run: h5py_empty_vlen.py
+packages: h5py
+needs: numpy
 expect:
-  - {when: [h5py==2.9.0, python==3.7.*], outcome: segfault}
-  - {when: [h5py==2.10.0, python==3.7.*], outcome: pass}
+  - {when: "h5py>=2.7.1,<2.10", outcome: segfault, frame: H5T_convert}
+  - {when: h5py>=2.10, outcome: pass}

@@ -1,9 +1,10 @@
 title: A Timedelta crashes pandas 3.0.4 beside an older numpy
 source: https://github.com/pandas-dev/pandas/issues/66083
-notes: 'pandas 3.0.4: segfault. Last good: 3.0.3. First fixed: 3.0.5.'
-packages: [pandas, numpy]
-run: pandas_numpy_abi.py
+cause: >-
+  The wheel does not match this numpy's binary interface.
+notes: >-
+  pandas 3.0.4 is yanked. With the numpy of its own day it passes.
+needs: [pandas, numpy]
 expect:
-  - {when: [pandas==3.0.3, numpy==2.3.5, python==3.14.*], outcome: pass}
-  - {when: [pandas==3.0.4, numpy==2.3.5, python==3.14.*], outcome: segfault}
-  - {when: [pandas==3.0.5, numpy==2.3.5, python==3.14.*], outcome: pass}
+  - {when: [pandas==3.0.4, numpy==2.3.5], outcome: segfault, frame: timedeltas}
+  - {when: pandas!=3.0.4, outcome: pass}

@@ -1,8 +1,6 @@
 title: Importing pyarrow before torch crashes
 source: https://github.com/uber/petastorm/issues/410
-notes: 'pyarrow 0.14.0: segfault (already bad at the oldest release in range). First fixed: 0.14.1.'
-packages: [pyarrow, torch]
-run: torch_pyarrow_order.py
+needs: [pyarrow, torch]
 expect:
-  - {when: [pyarrow==0.14.0, torch==1.3.1, python==3.7.*], outcome: segfault}
-  - {when: [pyarrow==0.14.1, torch==1.3.1, python==3.7.*], outcome: pass}
+  - {when: ["pyarrow>=0.12.1,<0.14.1", torch==1.3.1], outcome: segfault, frame: libtorch}
+  - {when: pyarrow>=0.14.1, outcome: pass}

@@ -1,9 +1,9 @@
 title: pyarrow sometimes aborts as the interpreter exits
 source: https://github.com/apache/arrow/issues/34314
-notes: 'pyarrow 11.0.0 to 12.0.0: intermittent abort (already bad at the oldest release in range). No fix found
-  (still bad at the newest release in range).'
-packages: [pyarrow]
-run: pyarrow_exit_abort.py
+notes: >-
+  A race at exit, whose rate depends on the machine's load. It can also hang in ThreadPool::Shutdown. No fixed
+  release is known.
+needs: pyarrow>=11
+timeout: 10
 expect:
-  - {when: [pyarrow==11.0.0, python==3.11.*], outcome: [abort, pass]}
-  - {when: [pyarrow==12.0.0, python==3.11.*], outcome: [abort, pass]}
+  - {when: pyarrow<=27, outcome: [abort, hang, pass]}

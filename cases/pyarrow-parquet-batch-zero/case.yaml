@@ -1,8 +1,13 @@
 title: Reading Parquet without columns in batches of zero rows divides by zero
 source: https://github.com/apache/arrow/issues/46811
-notes: 'pyarrow 20.0.0: fpe (already bad at the oldest release in range). First fixed: 21.0.0.'
-packages: [pyarrow]
-run: pyarrow_parquet_batch_zero.py
+cause: >-
+  Inferred: with no columns to read, the reader counts its batches by dividing the rows by the batch size.
+notes: >-
+  The fix raises ValueError, which the script catches.
+needs: pyarrow>=3
 expect:
-  - {when: [pyarrow==20.0.0, python==3.13.*], outcome: fpe}
-  - {when: [pyarrow==21.0.0, python==3.13.*], outcome: pass}
+  - {when: "pyarrow>=11,<21", outcome: fpe, frame: GetRecordBatchReader}
+  - {when: pyarrow>=21, outcome: pass}
+variants:
+  zero-rows: {}
+  one-row: {role: control, args: --one-row, description: Batches of one row.}

@@ -1,11 +1,16 @@
 title: A one-dimensional median filter in mirror mode corrupts the heap
 source: https://github.com/scipy/scipy/issues/22250
-notes: 'scipy 1.15.0 to 1.15.2: segfault. Last good: 1.14.1. First fixed: 1.15.3.'
-packages: [scipy]
-needs: [numpy]
-run: scipy_median_mirror.py
+cause: >-
+  Inferred: the one-dimensional fast path, new in 1.15, leaves the array's bounds when half the window is
+  longer than the signal.
+fix: https://github.com/scipy/scipy/pull/22608
+notes: >-
+  The damage is found in a different place each time, so no frame is expected.
+packages: scipy
+needs: numpy
 expect:
-  - {when: [scipy==1.14.1, python==3.13.*], outcome: pass}
-  - {when: [scipy==1.15.0, python==3.13.*], outcome: segfault}
-  - {when: [scipy==1.15.2, python==3.13.*], outcome: segfault}
-  - {when: [scipy==1.15.3, python==3.13.*], outcome: pass}
+  - {when: "scipy>=1.15.0,<1.15.3", outcome: [segfault, abort]}
+  - pass
+variants:
+  one-dimension: {}
+  one-row: {role: workaround, args: --two-dimensions, description: Filter the signal as one row of a matrix.}

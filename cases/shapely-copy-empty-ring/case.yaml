@@ -1,9 +1,14 @@
 title: Deep-copying an empty LinearRing crashes in GEOS
 source: https://github.com/shapely/shapely/issues/1410
-notes: 'shapely 1.8.5.post1: segfault (already bad at the oldest release in range). First fixed: 2.0.0 (also changed:
-  numpy 1.23.5 added).'
-packages: [shapely]
-run: shapely_copy_empty_ring.py
+cause: >-
+  Inferred from the messages: GEOS refuses to give the empty ring's coordinates, and shapely passes the null
+  result on to be cloned.
+notes: >-
+  The fix raises ValueError, which the script catches.
+needs: shapely
 expect:
-  - {when: [shapely==1.8.5.post1, python==3.10.*], outcome: segfault}
-  - {when: [shapely==2.0.0, python==3.10.*], outcome: pass}
+  - {when: "shapely>=1.8.2,<2", outcome: segfault, frame: GEOSCoordSeq_clone}
+  - {when: shapely>=2, outcome: pass}
+variants:
+  empty: {}
+  triangle: {role: control, args: --triangle, description: A ring of three points.}

@@ -1,9 +1,11 @@
 title: view_as_complex crashes on a tensor without dimensions
 source: https://github.com/pytorch/pytorch/issues/44061
-notes: 'torch 1.6.0: segfault (already bad at the oldest release in range). First fixed: 1.7.0 (also changed: dataclasses
-  0.7 added and typing-extensions 3.7.4.2 added).'
-packages: [torch]
-run: torch_complex_scalar.py
+cause: >-
+  The size of the last dimension is read without checking that there is one.
+fix: https://github.com/pytorch/pytorch/pull/44175
+notes: >-
+  The fix raises RuntimeError, which the script catches.
+needs: torch>=1.6
 expect:
-  - {when: [torch==1.6.0, python==3.8.*], outcome: segfault}
-  - {when: [torch==1.7.0, python==3.8.*], outcome: pass}
+  - {when: torch==1.6.0, outcome: segfault, frame: view_as_complex}
+  - pass

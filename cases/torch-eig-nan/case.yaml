@@ -1,9 +1,11 @@
 title: linalg.eig crashes in MKL on a matrix of NaNs
 source: https://github.com/pytorch/pytorch/issues/61251
-notes: 'torch 1.10.2: segfault (already bad at the oldest release in range). First fixed: 1.11.0 (also changed:
-  setuptools 60.5.0 removed).'
-packages: [torch]
-run: torch_eig_nan.py
+cause: >-
+  MKL's balancing step rejects the NaNs. Inferred: the next step runs anyway, with bounds that were never set.
+fix: https://github.com/pytorch/pytorch/pull/67544
+notes: >-
+  The fix raises RuntimeError, which the script catches. MKL chooses its code by the CPU.
+needs: torch>=1.9
 expect:
-  - {when: [torch==1.10.2, python==3.9.*], outcome: segfault}
-  - {when: [torch==1.11.0, python==3.9.*], outcome: pass}
+  - {when: torch<1.11, outcome: segfault, frame: mkl_lapack}
+  - pass

@@ -1,9 +1,10 @@
 title: A quantized depthwise convolution of a narrow image corrupts the heap
 source: https://github.com/pytorch/pytorch/issues/41406
-notes: 'torch 1.6.0: abort (already bad at the oldest release in range). First fixed: 1.7.0 (also changed: dataclasses
-  0.7 added and typing-extensions 3.7.4.2 added).'
-packages: [torch]
-run: torch_quantized_narrow_conv.py
+cause: >-
+  FBGEMM's depthwise kernel mishandles an output that is narrower than the padding. Inferred: it writes past
+  the output's end, and needs a CPU with AVX2.
+fix: https://github.com/pytorch/FBGEMM/pull/395
+needs: torch>=1.3
 expect:
-  - {when: [torch==1.6.0, python==3.8.*], outcome: [segfault, abort]}
-  - {when: [torch==1.7.0, python==3.8.*], outcome: pass}
+  - {when: torch<1.7, outcome: [segfault, abort]}
+  - pass

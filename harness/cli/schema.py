@@ -13,7 +13,9 @@ class Document(StrEnum):
     RESULTS = "results"
 
 
-def schema(document: Annotated[Document, typer.Argument(help="Which file to describe.")]) -> None:
+def schema(
+    document: Annotated[Document, typer.Argument(metavar="matrix|case|results", help="Which file.")],
+) -> None:
     """Print the JSON Schema of matrix.yaml, case.yaml or results.json, for editors and other tools.
 
     Example: crashmatrix schema matrix > matrix.schema.json

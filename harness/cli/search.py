@@ -86,7 +86,7 @@ def bisect(
     script: own.ScriptFile,
     specs: Annotated[
         list[str],
-        typer.Argument(metavar="SPEC", help="The releases to search, then the other packages."),
+        typer.Argument(metavar="SPEC [SPEC]...", help="The releases to search, then the other packages."),
     ],
     bad: Annotated[
         str | None, typer.Option("--bad", metavar="VERSION", help="A release known to be bad.")

@@ -20,7 +20,7 @@ def shell(
     ],
     environment: Annotated[
         list[str] | None,
-        typer.Argument(metavar="ENV|SPEC", help="The case's environment, or the script's packages."),
+        typer.Argument(metavar="[ENV | SPEC...]", help="The case's environment, or the script's packages."),
     ] = None,
     command: Annotated[
         str | None, typer.Option("--command", "-c", metavar="TEXT", help="Run this in the shell, and leave.")

@@ -1,5 +1,6 @@
 """What every ecosystem needs in order to get files."""
 
+import sysconfig
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
@@ -24,6 +25,8 @@ RunIsolated = Callable[[Path, Sequence[str], Mapping[str, bytes]], Product]
 
 class Supply:
     def __init__(self, progress: Progress | None = None, root: Path = Path()) -> None:
+        # Before Python 3.12, threads that make this first call together find it half filled.
+        sysconfig.get_config_vars()
         self.progress = progress or Progress()
         self.root = root  # local wheels are relative to it
         adopt_proxy()

@@ -76,7 +76,7 @@ class MatrixRun:
     def measure(self, others: Sequence[Cell], cases: Sequence[CaseInfo]) -> None:
         """`others` are cells from elsewhere, whose crash rates tell how many attempts a pass here needs."""
         waiting = [job for job in self._jobs if job.key not in self.cells]
-        with self._progress.task("measuring", len(waiting), "cells") as advance:
+        with self._progress.task("measuring", sum(map(self._will_run, waiting)), "cells") as advance:
             self._for_each(waiting, lambda job: self._lab.measure(*job), advance)
         tried: dict[CellKey, object] = {}
         # A pass that crashes after all gives a new rate, which its own neighbours must then meet.
@@ -112,13 +112,15 @@ class MatrixRun:
         running = threading.Semaphore(2 * cores + 2)
         preparing = threading.Semaphore(max(2, cores // 2))
 
+        in_the_bar = {job.key for job in jobs if not self._is_skipped(job)}
+
         def finish(job: _Job) -> None:
             with running:
                 cell = self.cells[job.key] = work(job)
             if cell.outcome is not Outcome.SKIPPED:
                 self._journal.add(cell)
                 self._progress.finished(cell)
-            advance(1)
+            advance(job.key in in_the_bar)
 
         def in_one_environment(group: list[_Job]) -> None:
             workbench = self._lab.workbench(group[0].environment)
@@ -131,10 +133,12 @@ class MatrixRun:
 
         side_by_side(in_one_environment, groups.values(), cores + 2)
 
-    def _will_run(self, job: _Job) -> bool:
+    def _is_skipped(self, job: _Job) -> bool:
         workbench = self._lab.workbench(job.environment)
-        is_skipped = workbench.known_lock is not None and unmet(job.variant.needs, workbench.packages)
-        return not is_skipped and job.key not in self.cells
+        return workbench.known_lock is not None and bool(unmet(job.variant.needs, workbench.packages))
+
+    def _will_run(self, job: _Job) -> bool:
+        return job.key not in self.cells and not self._is_skipped(job)
 
     def _is_quick(self, job: _Job) -> bool:
         """Builds and expected hangs go first, so that the run does not end waiting for them."""

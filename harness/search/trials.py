@@ -160,10 +160,11 @@ class Trials:
         exception = raised(stderr)
         if exception is None or exception.type in ("ImportError", "ModuleNotFoundError"):
             return exception is not None
-        frames = re.findall(
-            rf'File "{re.escape(f"{CASE_FOLDER}/{self.script.file}")}", line (\d+)(, in )?', stderr
-        )
-        return bool(frames) and (not frames[-1][1] or int(frames[-1][0]) in self.script.import_lines)
+        # A message may quote the script's lines too, as TorchScript's do. Only a frame names a function.
+        frame = rf'File "{re.escape(f"{CASE_FOLDER}/{self.script.file}")}", line (\d+), in '
+        if lines := re.findall(frame, stderr):
+            return int(lines[-1]) in self.script.import_lines
+        return exception.type in ("SyntaxError", "IndentationError", "TabError")
 
     def results(
         self, trials: Sequence[Trial], doubts: Mapping[str, str] | None = None, subjects: Sequence[str] = ()

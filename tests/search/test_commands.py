@@ -173,6 +173,15 @@ def test_saving_uses_an_environment_that_pins_the_release_and_ends_alike(ask, in
     assert [one.outcomes for one in project.cases[0].variants[0].expect] == [("pass",), ("segfault",)]
 
 
+@pytest.mark.parametrize(
+    ("source", "outcome"),
+    [("print 'old'", "broken"), ("raise ValueError(f'in\\n  File \"{__file__}\", line 1\\n')", "error")],
+)
+def test_a_message_that_quotes_the_script_is_no_failure_to_parse(ask, tmp_path, source, outcome):
+    (tmp_path / "repro.py").write_text(source)
+    assert list(outcomes(ask("try", "", status=3)).values()) == [outcome]
+
+
 def test_a_shell_opens_a_scripts_environment(ask):
     command = "repro; echo status $?; type debug"
     said = ask("shell", "narrow", "narrow==1.1", "-c", command, as_json=False)
