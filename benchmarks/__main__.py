@@ -10,13 +10,15 @@ BENCHMARKS: dict[str, Benchmark] = {
     "commands": commands.measure,
     "image": image.measure,
     "releases": releases.measure,
+    "disk": releases.measure_disk,
     "matrix": matrix.measure,
 }
 
 
 def spread(values: list[float], unit: str) -> str:
-    extremes = f" ({min(values):.3g} to {max(values):.3g})" if len(values) > 1 else ""
-    return f"{median(values):.3g} {unit}{extremes}"
+    figures = (median(values), min(values), max(values))
+    middle, low, high = (f"{float(f'{figure:.3g}'):,g}" for figure in figures)
+    return f"{middle} {unit}" + (f" ({low} to {high})" if low != high else "")
 
 
 def row(samples: list[Sample]) -> str:

@@ -31,4 +31,8 @@ def measure(rounds: int) -> Iterator[Sample]:
                 in_docker = _each(10, "docker", "run", "--rm", image, "python", "-c", "")
                 work = f"One more attempt, {engine}"
                 yield Sample(work, ours, "`docker run`", in_docker, "ms")
-                yield Sample(work, ours, "bare Python", _each(_MORE, interpreter, "empty.py"), "ms")
+                loop = f"for n in $(seq {_MORE}); do $0 -c ''; done"
+                bare: tuple[object, ...] = ("bash", "-c", loop, interpreter)
+                if engine == "docker":  # the storage driver slows Python itself
+                    bare = ("docker", "run", "--rm", image, "bash", "-c", loop, "python")
+                yield Sample(work, ours, "bare Python there", _each(1, *bare) / _MORE, "ms")

@@ -5,7 +5,6 @@ import os
 import sys
 from collections.abc import Iterator
 from contextlib import ExitStack
-from functools import partial
 from pathlib import Path
 from unittest.mock import patch
 
@@ -20,6 +19,7 @@ SCRIPT = ROOT / "checks" / "cases" / "pandas_rolling_center.py"
 PYTHON = Environment(name="python", python="3.8")
 RELEASES = [f"1.{minor}.{patch}" for minor in range(4) for patch in range(6)]
 QUESTION = (SCRIPT, "pandas>=1.0,<1.4", "--python=3.8", "--set-env=PYTHONMALLOC=debug", "--engine=sandbox")
+_SWEEP = (CRASHMATRIX, "try", *QUESTION, "--attempts=1", "--json")
 TOX = """\
 [tox]
 no_package = true
@@ -71,19 +71,25 @@ def _images_size(cells: list[dict[str, dict[str, str]]]) -> tuple[float, float]:
 
 
 def measure(rounds: int) -> Iterator[Sample]:
-    sweep = partial(call, CRASHMATRIX, "try", *QUESTION, "--attempts=1", "--json", statuses=[1])
     for _ in range(rounds):
-        with empty_cache() as cache:
+        with empty_cache():
             with Lab(Conditions(engine="sandbox")) as lab:
                 interpreter = f"{lab.workbench(PYTHON).root().prefix}/bin/python"
             call(CRASHMATRIX, "try", ROOT / "benchmarks" / "__init__.py", "--python=3.8", "--engine=sandbox")
             answer = timed(CRASHMATRIX, "bisect", *QUESTION, "--bad=1.1.0")
-            cells = json.loads(sweep())["cells"]
+            cells = json.loads(call(*_SWEEP, statuses=[1]))["cells"]
             assert [c["packages"]["pandas"] for c in cells if c["outcome"] != "pass"] == ["1.1.0"]
-            warm, stored = timed(*sweep.args, statuses=[1]), disk_share(cache) / 1e6
+            warm = timed(*_SWEEP, statuses=[1])
             tox_cold, tox_warm = _tox(interpreter)
         yield Sample("Cold answer over 24 pandas releases", answer, "tox-uv", tox_cold)
         yield Sample("Warm sweep of those 24", warm, "tox-uv, unisolated", tox_warm)
+
+
+def measure_disk(rounds: int) -> Iterator[Sample]:
+    """Once, since sizes do not vary."""
+    with empty_cache() as cache:
+        cells = json.loads(call(*_SWEEP, statuses=[1]))["cells"]
+        stored = disk_share(cache) / 1e6
     listed, shared = _images_size(cells)
     yield Sample("Disk for those 24", stored, "an image for each", listed, "MB")
     yield Sample("Disk for those 24", stored, "the same, their base counted once", shared, "MB")

@@ -1,17 +1,16 @@
 """conda-forge through py-rattler: solving as of a date, and installing exactly what a lock lists."""
 
-import asyncio
 import json
 import os
 import re
 import shutil
-from collections.abc import Iterable, Sequence
+from collections.abc import Coroutine, Iterable, Sequence
 from contextlib import ExitStack
 from datetime import UTC, datetime
 from functools import cache
 from importlib.metadata import Distribution
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import msgspec
 from packaging.utils import canonicalize_name
@@ -29,6 +28,8 @@ from harness.spec.model import PREFIX
 if TYPE_CHECKING:
     import rattler
 
+T = TypeVar("T")
+
 _SUBDIRS = ["linux-64", "noarch"]
 PACKAGE_CACHE = "conda-packages"
 
@@ -43,6 +44,12 @@ class CondaBuild(msgspec.Struct, frozen=True):
 
 
 @cache
+def _wait_for(work: Coroutine[Any, Any, T]) -> T:
+    import asyncio
+
+    return asyncio.run(work)
+
+
 def _client() -> "rattler.Client":
     import rattler
 
@@ -71,7 +78,7 @@ def _query(supply: Supply, spec: str) -> "list[rattler.RepoDataRecord]":
     gateway = _gateway(supply.store.records / "conda")
     subdirs = [rattler.Subdir(name) for name in _SUBDIRS]
     try:
-        found = asyncio.run(gateway.query([_channel()], subdirs, [rattler.MatchSpec(spec)], recursive=False))
+        found = _wait_for(gateway.query([_channel()], subdirs, [rattler.MatchSpec(spec)], recursive=False))
     except GatewayError as error:
         raise failure(Unavailable, "Cannot read conda-forge's index", error) from error
     return [record for records in found for record in records]
@@ -129,7 +136,7 @@ def solve(
     first_error = None
     for cut_off in _cut_offs(date):
         try:
-            records = asyncio.run(
+            records = _wait_for(
                 rattler.solve(
                     [_channel()],
                     wanted,
@@ -207,7 +214,7 @@ def install(
     largest = max(packages, key=lambda package: package.size)
     try:
         with supply.progress.task(f"{largest.name} {largest.version} from conda-forge"):
-            asyncio.run(
+            _wait_for(
                 rattler.install(
                     records,
                     target,

@@ -3,15 +3,18 @@
 import hashlib
 import time
 from collections.abc import Callable, Iterable
+from functools import cached_property
 from pathlib import Path
-from typing import TypeVar
+from typing import TYPE_CHECKING, TypeVar
 from urllib.parse import unquote, urlsplit
-
-import requests
 
 from harness.environments.settings import certificates, index_url
 from harness.errors import Unavailable
 from harness.progress import Progress
+
+# Work that is cached downloads nothing, and should not wait for this import.
+if TYPE_CHECKING:
+    import requests
 
 T = TypeVar("T")
 
@@ -31,12 +34,22 @@ class Downloader:
     def __init__(self, progress: Progress) -> None:
         self._progress = progress
         self._certificates = certificates() or True
-        self._session = requests.Session()
         self._given_up: dict[str, float] = {}  # by server
-        for scheme in ("http://", "https://"):
-            self._session.mount(scheme, requests.adapters.HTTPAdapter(pool_maxsize=32))
 
-    def get(self, url: str, what: str, read: Callable[[requests.Response], T], headers: dict[str, str]) -> T:
+    @cached_property
+    def _session(self) -> "requests.Session":
+        import requests
+
+        session = requests.Session()
+        for scheme in ("http://", "https://"):
+            session.mount(scheme, requests.adapters.HTTPAdapter(pool_maxsize=32))
+        return session
+
+    def get(
+        self, url: str, what: str, read: Callable[["requests.Response"], T], headers: dict[str, str]
+    ) -> T:
+        import requests
+
         server = _server(url)
         is_out_of_reach = time.monotonic() < self._given_up.get(server, 0)
         pauses = iter(() if is_out_of_reach else RETRY_PAUSES)
@@ -70,6 +83,7 @@ class Downloader:
 
     def save(self, url: str, target: Path, sha256: str | None) -> str:
         """Saves a file, checks its hash if that is known, and gives the hash."""
+        import requests
 
         def read(response: requests.Response) -> str:
             # Some servers call a .tar.gz an encoded .tar, but the hash is that of the file as it is.
@@ -124,8 +138,10 @@ def write_checked(
     return digest.hexdigest()
 
 
-def _cause(error: requests.RequestException) -> str:
+def _cause(error: "requests.RequestException") -> str:
     """In our own words, since the library's name the host and may hold a password."""
+    import requests
+
     causes = {
         requests.exceptions.SSLError: "its certificate is not trusted (SSL_CERT_FILE names a bundle)",
         requests.exceptions.ProxyError: "the proxy refused the connection",

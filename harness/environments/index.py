@@ -3,10 +3,10 @@
 from datetime import UTC, datetime
 from functools import cache
 from html.parser import HTMLParser
+from typing import TYPE_CHECKING
 from urllib.parse import unquote, urldefrag, urljoin, urlsplit
 
 import msgspec
-import requests
 from msgspec import Struct
 from packaging import tags
 from packaging.utils import InvalidWheelFilename, canonicalize_name, parse_wheel_filename
@@ -18,6 +18,9 @@ from harness.environments.settings import index_url
 from harness.environments.store import Store
 from harness.errors import Unavailable
 from harness.spec.versions import parse_version
+
+if TYPE_CHECKING:
+    from requests import Response
 
 _ACCEPT = "application/vnd.pypi.simple.v1+json, text/html;q=0.1"
 
@@ -89,7 +92,7 @@ class Index:
         """Every file of a project, yanked ones too. Raises NotFound if there is no such project."""
         page = self._page(name)
 
-        def read(response: requests.Response) -> list[IndexFile]:
+        def read(response: "Response") -> list[IndexFile]:
             try:
                 is_json = "json" in response.headers.get("Content-Type", "")
                 listing = (

@@ -14,6 +14,7 @@ from packaging.utils import canonicalize_name
 from harness.environments import cargo, conda, python_packages
 from harness.environments.layers import Layer, link_layers
 from harness.environments.locks import Lock
+from harness.environments.store import open_to_all
 from harness.environments.supply import RunIsolated, Supply
 from harness.environments.tools import host_entry, tool_lock
 from harness.errors import Broken
@@ -95,7 +96,7 @@ class Prefix:
     def folder(self) -> Path:
         self.fetch()
         try:
-            return self._supply.store.get(self.entry, self._assemble, self._holds) / "root"
+            return self._supply.store.get(self.entry, self._assemble, self._holds, is_open=True) / "root"
         finally:
             if self._parts is not None:
                 self._pool.shutdown(cancel_futures=False)
@@ -103,7 +104,8 @@ class Prefix:
     def _assemble(self, entry: Path) -> None:
         root = entry / "root"
         link_layers((layer for part in self._parts or () for layer in part.result()), root)
-        root.chmod(0o755)
+        for folder in (entry, root):
+            folder.chmod(0o755)
         if self._lock.python is None:
             return
         modules = list(dict.fromkeys([*self._imports, *named_modules(root, self._lock)]))
@@ -118,7 +120,9 @@ class Prefix:
         _keep_files(product.archive, entry)
         if failures := msgspec.json.decode((entry / "failures.json").read_bytes(), type=list[_ImportFailure]):
             raise DoesNotImport(failures[0])
-        link_layers([Layer(entry / "bytecode")], root)
+        if (bytecode := entry / "bytecode").exists():
+            open_to_all(bytecode)
+            link_layers([Layer(bytecode)], root)
 
 
 def prefix_entry(environment: Environment, lock: Lock) -> str:

@@ -97,13 +97,14 @@ def _index_of_uv() -> str:
 
 def _conda_setting(pick: Callable[[dict[str, Any]], object]) -> str | None:
     """What `pick` finds in the first of conda's or mamba's files that has it."""
-    import yaml
-
     chosen = _first_variable("CONDARC", "MAMBARC")
     names = (".mambarc", ".condarc", ".conda/.condarc", ".config/conda/.condarc")
-    for file in (Path(chosen or ""), *(Path.home() / name for name in names), Path("/etc/conda/.condarc")):
+    files = (Path(chosen or ""), *(Path.home() / name for name in names), Path("/etc/conda/.condarc"))
+    for file in filter(Path.is_file, files):
+        import yaml
+
         try:
-            if file.is_file() and (found := pick(yaml.safe_load(file.read_bytes()) or {})):
+            if found := pick(yaml.safe_load(file.read_bytes()) or {}):
                 return str(found)
         except (yaml.YAMLError, AttributeError, TypeError, KeyError) as error:
             raise BadInput(f"Cannot read {file}: {error}", "Correct that file.") from error

@@ -45,8 +45,13 @@ class Store:
     def has(self, name: str) -> bool:
         return (self.entries / name).is_dir()
 
-    def get(self, name: str, make: Callable[[Path], None], holds: ExitStack) -> Path:
-        """The entry's folder, filled by `make` if it is absent, and kept until `holds` closes."""
+    def get(
+        self, name: str, make: Callable[[Path], None], holds: ExitStack, *, is_open: bool = False
+    ) -> Path:
+        """The entry's folder, filled by `make` if it is absent, and kept until `holds` closes.
+
+        With `is_open`, `make` sees to it that every user can read the files, which saves walking them.
+        """
         self.hold(name, holds)
         entry = self.entries / name
         if not entry.is_dir():
@@ -55,7 +60,8 @@ class Store:
                     with self._partial(name) as partial:
                         make(partial)
                         self.admit(partial)
-                        open_to_all(partial)
+                        if not is_open:
+                            open_to_all(partial)
                         partial.rename(entry)
         return entry
 

@@ -10,8 +10,8 @@ from rich.console import Console
 from rich.text import Text
 
 from harness.reports import wording
-from harness.reports.layout import Block, Fold, Group, Row, Table
-from harness.reports.marks import SIGNS, SKIPPED, Mark, Tone, tone_of
+from harness.reports.layout import Block, Fold, Group, Table
+from harness.reports.marks import SIGNS, SKIPPED, Mark, Tone
 from harness.reports.notices import Section, change_sections, endings, sections
 from harness.reports.wording import one_line
 from harness.spec.model import Role
@@ -31,6 +31,9 @@ _STYLES: dict[Tone, str] = {
 _GAP = 2
 _MOST_NOTICES = 30
 _MOST_GRIDS = 10
+
+# A row's name and its marks; a heading has none.
+_Line = tuple[Text, list[Mark] | None]
 
 
 def print_table(results: Results, console: Console) -> None:
@@ -73,7 +76,8 @@ def _tables(table: Table, console: Console) -> Iterator[Text]:
         for group in table.groups:
             for block in filterfalse(_is_idle, group.blocks):
                 yield from _title(block, console)
-                yield from _grid(group, block, console)
+                subject = Text(f"  {one_line(group.subject or '')}", "dim")
+                yield from _grid(group, subject, list(_all_rows(block)), console)
                 for line in endings(block):
                     yield from _wrapped(Text(one_line(line), "dim"), console, indent=2, hanging=2)
                 yield Text()
@@ -84,22 +88,35 @@ def _tables(table: Table, console: Console) -> Iterator[Text]:
 
 
 def _overview(table: Table, console: Console) -> Iterator[Text]:
-    """A line for each case, where a grid for each would fill many screens."""
-    indent = min(max(len(one_line(case.name)) for case in table.cases) + 2 + _GAP, console.width // 2)
+    """A grid for each package, where one for each case would fill many screens."""
     for group in table.groups:
-        if blocks := list(filterfalse(_is_idle, group.blocks)):
-            yield Text(one_line(group.title), "bold")
-        for block in blocks:
-            name = Text(f"  {one_line(block.case.name)}  ".ljust(indent))
-            tone = tone_of(block.summary.outcomes[0]) if block.summary.outcomes else "skipped"
-            said = Text.assemble((one_line(wording.headline(block)), _STYLES[tone]))
-            if release := wording.way_out(block.summary):
-                said.append(f"; not in {one_line(release)}")
-            first, *rest = _wrapped(said, console, indent=len(name))
-            yield from (name + first[len(name) :], *rest)
+        if rows := [row for block in filterfalse(_is_idle, group.blocks) for row in _telling_rows(block)]:
+            yield from _grid(group, Text(one_line(group.title), "bold"), rows, console, unfolded=3)
+            yield Text()
+    yield from _wrapped(Text("index.html has the controls, workarounds and stacks.", "dim"), console)
     yield Text()
-    yield from _wrapped(Text("index.html has each case's variants, releases and stacks.", "dim"), console)
-    yield Text()
+
+
+def _telling_rows(block: Block) -> list[_Line]:
+    """The triggers, and any other variant that failed or surprised."""
+    name = Text(f"  {one_line(block.case.name)}")
+    rows = [
+        row
+        for row in block.rows
+        if row.variant.role == "trigger" or any(mark.is_bad or "!" in mark.signs for mark in row.marks)
+    ] or block.rows
+    if len(rows) == 1:
+        return [(name, rows[0].marks)]
+    return [(name, None), *((Text(f"    {one_line(row.variant.name)}"), row.marks) for row in rows)]
+
+
+def _all_rows(block: Block) -> Iterator[_Line]:
+    for role in get_args(Role):
+        found = [row for row in block.rows if row.variant.role == role]
+        if found and role != "trigger":
+            yield Text(f"  {role}s:", "dim"), None
+        for row in found:
+            yield Text(("  " if role == "trigger" else "    ") + one_line(row.variant.name)), row.marks
 
 
 def _is_idle(block: Block) -> bool:
@@ -116,33 +133,22 @@ def _marked(mark: Mark) -> Text:
     return Text(text, _STYLES[mark.tone] + (" reverse" if "!" in mark.signs else ""))
 
 
-def _grid(group: Group, block: Block, console: Console) -> Iterator[Text]:
-    """Variants against releases, continued below where the terminal is too narrow."""
-    rows: list[Row | str] = []
-    for role in get_args(Role):
-        found = [row for row in block.rows if row.variant.role == role]
-        rows += [f"{role}s:", *found] if found and role != "trigger" else found
-    names = [
-        Text(f"  {row}", "dim")
-        if isinstance(row, str)
-        else Text(("  " if row.variant.role == "trigger" else "    ") + one_line(row.variant.name))
-        for row in rows
-    ]
-    subject = Text(f"  {one_line(group.subject or '')}", "dim")
+def _grid(
+    group: Group, subject: Text, rows: Sequence[_Line], console: Console, unfolded: int = 5
+) -> Iterator[Text]:
+    """Rows against releases, continued below where the terminal is too narrow."""
+    names, marked = [name for name, _ in rows], [marks for _, marks in rows if marks]
     room = console.width - _width([subject, *names])
-    folds = group.folds([row.marks for row in block.rows], room=5)
+    folds = group.folds(marked, room=unfolded)
     columns = {
-        fold: _Column(
-            _heading(fold),
-            [Text() if isinstance(row, str) else _marked(row.marks[fold.first]) for row in rows],
-        )
+        fold: _Column(_heading(fold), [_marked(marks[fold.first]) if marks else Text() for _, marks in rows])
         for fold in folds
     }
     # Columns without evidence give way first: a line below the table says the same.
     aside = defaultdict(list)
     if sum(column.width for column in columns.values()) > room:
         for fold in folds:
-            marks = {row.marks[fold.first] for row in block.rows} - {SKIPPED}
+            marks = {row[fold.first] for row in marked} - {SKIPPED}
             if len(marks) == 1 and (mark := marks.pop()).tone == "none":
                 aside[mark].append(fold)
                 del columns[fold]

@@ -243,8 +243,10 @@ def _with_attempts(cell: Cell, new: list[Attempt]) -> Cell:
 def _lacking_without_lock(
     case: Case, variant: Variant, environment: Environment, declared: dict[str, str | None]
 ) -> list[str]:
-    """Only a pin can show that a need is not met, and Python's may be just a minor version."""
-    pins = {name: version for name, version in declared.items() if version and name != "python"}
+    """Only a pin can show that a need is not met."""
+    pins = {name: version for name, version in declared.items() if version}
+    if pins.get("python", "").count(".") < 2:
+        pins.pop("python", None)  # any release of that minor version
     lacking = unmet({name: wanted for name, wanted in variant.needs.items() if name in pins}, pins)
     # A required environment keeps such cells, so that its failure is never skipped out of sight.
     if environment.optional and case.packages and case.packages[0] not in declared:

@@ -94,3 +94,8 @@ def test_an_environment_on_a_local_base_image(site, base_image, docker_client):
 
     cell = site.command("run", "--engine=sandbox", status=3).cells["bad crash"]
     assert cell["outcome"] == "unavailable" and "needs Docker" in cell["reason"]
+
+
+def test_a_strict_umask_does_not_hide_the_environment(site, docker_client):
+    strict = ["sh", "-c", 'umask 077; exec "$@"', "-"]
+    assert site.command("run", "--engine=docker", under=strict).outcomes == BOTH

@@ -21,11 +21,11 @@ def lines(found):
     return [" ".join(line.split()) for line in printed(found).splitlines()]
 
 
-def test_many_cases_get_a_line_each_under_their_package():
+def test_many_cases_share_a_table_under_their_package():
     names = [f"case-{number}" for number in range(11)]
     cells = [one for name in names for one in series("pass", "hang", "pass", case=name)]
     found = lines(results(cells, [case(name) for name in names]))
-    assert found[:12] == ["lib", *(f"{name} hang in lib 1.1; not in 1.2" for name in names)]
+    assert found[:12] == ["lib 1.0 1.1 1.2", *(f"{name} pass hang pass" for name in names)]
 
 
 def test_the_table_then_each_reason_once():
