@@ -26,7 +26,7 @@ class _Quiet(SimpleHTTPRequestHandler):
         pass
 
     def copyfile(self, source: object, outputfile: object) -> None:
-        self.connection.sendfile(source)  # type: ignore[arg-type]
+        self.connection.sendfile(source)
 
 
 @contextmanager

@@ -92,8 +92,8 @@ def ranges_in(answer: dict[str, Any]) -> tuple[Range, ...]:
     return tuple(
         Range(
             found["outcomes"][0],
-            *(found[edge] for edge in ("last_good", "first_bad", "last_bad", "first_fixed")),
-            (found["after"]["raises"] or "").partition(":")[0] or None,
+            **{edge: found[edge] for edge in ("last_good", "first_bad", "last_bad", "first_fixed")},
+            raises=(found["after"]["raises"] or "").partition(":")[0] or None,
         )
         for found in answer["ranges"]
     )

@@ -8,7 +8,7 @@ from harness.spec.outcomes import Outcome
 from harness.spec.versions import natural_key, parse_version
 from harness.verdicts.observations import Frame
 from harness.verdicts.results import CaseInfo, Cell, Results, VariantInfo
-from harness.verdicts.summaries import CaseSummary, is_clear, summarize
+from harness.verdicts.summaries import CaseSummary, is_free, summarize, unrelated_crashes
 
 
 def catalogue_from(results: Results) -> Catalogue:
@@ -26,6 +26,8 @@ def _entry(case: CaseInfo, cells: Sequence[Cell]) -> Entry:
     helpful = {workaround.variant for workaround in summary.workarounds if workaround.passed}
     triggers = [variant for variant in case.variants if variant.role == "trigger"]
     names = {variant.name for variant in triggers}
+    unrelated = unrelated_crashes(cell for cell in cells if cell.variant in names)
+    cells = [cell for cell in cells if cell.key not in unrelated]
     return Entry(
         name=case.name,
         title=case.title,
@@ -95,10 +97,7 @@ def _measurement(cell: Cell, packages: Sequence[str], summary: CaseSummary) -> M
 def _verdict(cell: Cell) -> Verdict:
     if cell.outcome.is_bad:
         return "bad"
-    # Where a crash was allowed as well, this is the lucky side of an intermittent fault.
-    allowed = cell.expected or ()
-    was_lucky = cell.outcome in allowed and any(outcome.is_bad for outcome in allowed)
-    return "clear" if is_clear(cell) and not was_lucky else "unsure"
+    return "clear" if is_free(cell) else "unsure"
 
 
 def _distinct_crashes(cells: Sequence[Cell]) -> tuple[Cell, ...]:

@@ -10,7 +10,7 @@ from packaging.specifiers import SpecifierSet
 from harness.catalogue.evidence import spell
 from harness.catalogue.listed import LAST_PATCH, Choices, assess, choices_for
 from harness.catalogue.model import Catalogue, Trigger
-from harness.catalogue.wording import printable
+from harness.catalogue.wording import single_line
 from harness.spec.version_lists import VersionList
 from harness.spec.versions import parse_version, satisfies
 
@@ -48,7 +48,7 @@ def constraints_for(listed: VersionList, catalogue: Catalogue) -> str:
 
     lines = ["# Releases with known crashes, from crashmatrix. Use: pip install -c THIS_FILE ..."]
     for package in sorted(notes):
-        lines += [f"# {printable(note)}".rstrip("\\") for note in dict.fromkeys(notes[package])]
+        lines += [f"# {single_line(note)}".rstrip("\\") for note in dict.fromkeys(notes[package])]
         if excluded[package]:
             lines.append(package + ",".join(f"!={version}" for version in _shortest(excluded[package])))
     return "\n".join(lines) + "\n"

@@ -5,13 +5,14 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from harness.catalogue.checking import Answer, Finding, SafeRelease, Triggered
 from harness.catalogue.evidence import spell
+from harness.spec.wording import printable
 
 _MOST_LISTED = 20
 
 
-def printable(text: str) -> str:
-    """Results and lists come from other people, and must not steer the terminal or start a line."""
-    return "".join(letter if letter.isprintable() else " " for letter in text)
+def single_line(text: str) -> str:
+    """Results and lists come from other people, and must not start a line of their own."""
+    return printable(text.replace("\n", " "))
 
 
 def describe(answer: Answer) -> str:
@@ -21,7 +22,9 @@ def describe(answer: Answer) -> str:
         _expected_free(answer),
         _unusable(answer),
     ]
-    blocks = ["\n".join(map(printable, lines)) for lines in (*map(list, sections), [_total(answer)]) if lines]
+    blocks = [
+        "\n".join(map(single_line, lines)) for lines in (*map(list, sections), [_total(answer)]) if lines
+    ]
     return "\n\n".join(blocks)
 
 

@@ -5,6 +5,8 @@ from typing import Annotated
 
 import typer
 
+from harness.cli import options
+
 
 def check(
     file: Annotated[
@@ -24,7 +26,7 @@ def check(
         bool,
         typer.Option("--constraints", help="Print a pip constraints file that excludes affected releases."),
     ] = False,
-    as_json: Annotated[bool, typer.Option("--json", help="Print one JSON document.")] = False,
+    as_json: options.Json = False,
 ) -> None:
     """Say which known crashes a list of versions has, without running or downloading anything.
 

@@ -1,6 +1,5 @@
 """Progress on stderr: live bars on a terminal, plain lines when piped."""
 
-import re
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -11,15 +10,10 @@ from rich.progress import Progress as Bars
 from rich.text import Text
 
 from harness.progress import Progress, size_text
+from harness.spec.wording import printable
 from harness.verdicts.results import Cell
 
 _WORTH_A_LINE = 2  # seconds
-
-
-def printable(text: str) -> str:
-    """Text from a case or a package must not steer the terminal, nor pass for a workflow command."""
-    lines = ("".join(c if c.isprintable() else repr(c)[1:-1] for c in line) for line in text.split("\n"))
-    return "\n".join(re.sub(r"^(\s*):(?=:)|#(?=#\[)", r"\g<0> ", line) for line in lines)
 
 
 class _Label(ProgressColumn):

@@ -16,7 +16,7 @@ from rich.console import Console
 
 from harness.catalogue.matching import known_crashes
 from harness.catalogue.model import shipped_catalogue
-from harness.cli.display import Display, printable
+from harness.cli.display import Display
 from harness.errors import BadInput
 from harness.reports.terminal import print_table
 from harness.running.lab import Conditions, Lab
@@ -29,7 +29,7 @@ from harness.spec.model import Limits
 from harness.spec.requirements import package_name
 from harness.spec.values import parse_date, parse_size
 from harness.spec.version_lists import VersionList, read_version_list
-from harness.spec.wording import listed
+from harness.spec.wording import listed, printable
 from harness.verdicts.results import RESULTS_FILE, Results, encode_results, read_results, write_results
 
 _WRITING = ("--out", "--save", "--source", "--title", "--project")

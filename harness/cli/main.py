@@ -1,6 +1,7 @@
 """The `crashmatrix` command: its list of subcommands, and the one error handler."""
 
 import errno
+import io
 import os
 import signal
 import sys
@@ -59,7 +60,7 @@ def application() -> typer.Typer:
 
 
 def _fail(error: BaseException, message: str, status: int) -> NoReturn:
-    from harness.cli.display import printable
+    from harness.spec.wording import printable
 
     sys.stdout.flush()
     print(printable("\n".join([message, *getattr(error, "__notes__", ())])), file=sys.stderr, flush=True)
@@ -68,6 +69,8 @@ def _fail(error: BaseException, message: str, status: int) -> NoReturn:
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a terminal may lack letters that a case prints
+        sys.stdout.reconfigure(errors="backslashreplace")
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, _interrupt)
     try:

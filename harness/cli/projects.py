@@ -7,7 +7,6 @@ from typing import Annotated
 import typer
 
 from harness.cli import options
-from harness.errors import BadInput
 
 
 def init(
@@ -26,9 +25,9 @@ def init(
 
     Example: crashmatrix init my-crashes
     """
-    from harness.cli.display import printable
     from harness.projects.origin import named_origin, own_origin
     from harness.projects.starting import start_project
+    from harness.spec.wording import printable
 
     origin = own_origin() if source is None else named_origin(source)
     written, kept = start_project(folder, origin)
@@ -64,22 +63,18 @@ def export(
     """
     from msgspec.structs import replace
 
-    from harness.cli.display import Display, printable
+    from harness.cli.display import Display
     from harness.projects.exporting import export_cell
     from harness.running.lab import Lab
-    from harness.spec.plan import select
+    from harness.spec.plan import select_cell
     from harness.spec.project import load_project
+    from harness.spec.wording import printable
     from harness.verdicts.results import RESULTS_FILE, Results, read_results
 
     conditions = options.conditions_from(engine, timeout=timeout, set_env=set_env)
     loaded = load_project(project)
-    plan = select(loaded, cases=[case], environments=[environment])
-    for matches in (plan.cases, plan.environments):
-        if len(matches) > 1:
-            names = ", ".join(one.name for one in matches[:12])
-            raise BadInput("An export holds one case in one environment.", f"Name one of {names}.")
-    (chosen,), (place,) = plan.cases, plan.environments
-    variant = min(chosen.variants, key=lambda one: one.role != "trigger")
+    chosen, place = select_cell(loaded, case, [environment])
+    (variant,) = chosen.variants
     folder = out or Path(f"{chosen.name}-{variant.name}-{place.name}")
     usual = project / "results" / RESULTS_FILE
     measured = read_results(results or usual) if results or usual.exists() else Results(cells=())

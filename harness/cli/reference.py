@@ -60,7 +60,7 @@ def _section(name: str, command: Any, described: set[tuple[str, str]]) -> Iterat
 def reference() -> str:
     group: Any = typer.main.get_command(application())
     described: set[tuple[str, str]] = set()
-    sections = (line for pair in group.commands.items() for line in _section(*pair, described))
+    sections = (line for name, one in group.commands.items() for line in _section(name, one, described))
     return "\n".join([_OPENING, *sections])
 
 

@@ -2,16 +2,13 @@
 
 from contextlib import ExitStack
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
 from harness.cli import options
 from harness.cli import search_options as own
 from harness.errors import BadInput
-
-if TYPE_CHECKING:
-    from harness.spec.model import Case, Environment, Project
 
 
 def shell(
@@ -48,6 +45,7 @@ def shell(
     from harness.cli.display import Display
     from harness.running.lab import Lab
     from harness.running.shell import prepared_shell
+    from harness.spec.plan import select_cell
     from harness.spec.project import load_project
 
     conditions = options.conditions_from(engine, set_env=set_env)
@@ -55,7 +53,7 @@ def shell(
     if not is_script and (python or from_file or companions or conda or day or files or arguments or memory):
         raise BadInput(f"There is no script {case}, and a case has its environments.", "Name one of those.")
     loaded = None if is_script else load_project(project)
-    cell = _cell_of_project(loaded, case, environment) if loaded else None
+    cell = select_cell(loaded, case, environment or ["*"]) if loaded else None
     with ExitStack() as stack:
         with Display() as display:
             root, locks = (loaded.root, loaded.locks) if loaded else (Path(), None)
@@ -72,20 +70,6 @@ def shell(
             enter = stack.enter_context(prepared_shell(lab, cell[0], cell[0].variants[0], cell[1], command))
         status = enter()
     raise typer.Exit(status)
-
-
-def _cell_of_project(
-    project: "Project", case: str, environments: list[str] | None
-) -> "tuple[Case, Environment]":
-    from harness.spec.plan import select
-    from harness.spec.wording import listed
-
-    plan = select(project, cases=[case], environments=environments or ["*"])
-    for found in (plan.cases, plan.environments):
-        if len(found) > 1:
-            names = listed([one.name for one in found], 12)
-            raise BadInput("A shell opens one case in one environment.", f"Name one of {names}.")
-    return plan.cases[0], plan.environments[0]
 
 
 COMMANDS = {"shell": shell}

@@ -43,7 +43,6 @@ class CondaBuild(msgspec.Struct, frozen=True):
     depends: tuple[str, ...]
 
 
-@cache
 def _wait_for(work: Coroutine[Any, Any, T]) -> T:
     import asyncio
 

@@ -16,7 +16,7 @@ from harness.reports.notices import Section, change_sections, endings, sections
 from harness.reports.wording import one_line
 from harness.spec.model import Role
 from harness.spec.outcomes import Outcome
-from harness.spec.wording import counted, listed
+from harness.spec.wording import counted, listed, without_commands
 from harness.verdicts.results import Cell, Change, Results
 
 _STYLES: dict[Tone, str] = {
@@ -58,10 +58,7 @@ def _print(lines: Iterable[Text], console: Console) -> None:
 
 def _finished(line: Text) -> Text:
     line.rstrip()
-    # GitHub Actions obeys these in whatever a step prints, and a case's message may hold them.
-    if line.plain.lstrip().startswith("::") or "##[" in line.plain:
-        return Text(re.sub(r"^(\s*:)(?=:)|(##)(?=\[)", r"\1\2 ", line.plain))
-    return line
+    return line if (safe := without_commands(line.plain)) == line.plain else Text(safe)
 
 
 def _tables(table: Table, console: Console) -> Iterator[Text]:

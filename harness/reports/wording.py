@@ -111,6 +111,10 @@ def sentences(summary: CaseSummary) -> list[str]:
         lines.append(f"Workarounds that passed where a trigger failed: {listed(passed, 10)}.")
     if failed := [found.variant for found in summary.workarounds if not found.passed]:
         lines.append(f"Workarounds that did not help: {listed(failed)}.")
+    if summary.unrelated:
+        lines.append(
+            f"Not counted, since a clearly different crash came instead: {listed(summary.unrelated)}."
+        )
     if summary.other_failures:
         lines.append(f"Controls or workarounds that crashed or hung: {listed(summary.other_failures)}.")
     return lines

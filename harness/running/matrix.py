@@ -35,7 +35,7 @@ class _Job(NamedTuple):
 class MatrixRun:
     def __init__(self, lab: Lab, plan: Plan, journal: Journal, finished: Mapping[CellKey, Cell]) -> None:
         """Cells in `finished` are kept, where they were measured on the same files in the same way."""
-        self._lab, self._plan, self._journal = lab, plan, journal
+        self._lab, self._journal = lab, journal
         self._progress = lab.supply.progress
         self._jobs = [
             _Job(case, variant, environment)

@@ -18,14 +18,16 @@ class Publication:
     """Cells that this run does not measure are kept, and so are those of a run that was cut short."""
 
     def __init__(self, project: Project, folder: Path, journal: Journal, resume: bool) -> None:
-        self._project, self._folder, self._journal = project, folder, journal
+        self._folder, self._journal = folder, journal
         earlier = read_results(folder) if (folder / RESULTS_FILE).exists() else Results(cells=())
         self._cases = {case.name: case_info(case) for case in project.cases}
         described = {environment.name: environment for environment in earlier.environments}
         self._environments = {
             e.name: described.get(e.name) or environment_info(e, None) for e in project.environments
         }
-        journalled = journal.read()
+        # `merge`, or a pull of the folder, may have brought newer cells than a cut-short run left.
+        dates = {cell.key: cell.date for cell in earlier.cells}
+        journalled = {key: cell for key, cell in journal.read().items() if cell.date >= dates.get(key, "")}
         self._cells = {cell.key: cell for cell in earlier.cells} | journalled
         self._finished = journalled if resume else {}
         if journalled and not resume:

@@ -11,7 +11,7 @@ from harness.errors import BadInput
 from harness.files import digest_of
 from harness.spec.model import Case, Environment, Project
 from harness.spec.versions import natural_key
-from harness.spec.wording import quoted, suggest
+from harness.spec.wording import listed, quoted, suggest
 
 
 class Plan(Struct, frozen=True, kw_only=True):
@@ -50,6 +50,17 @@ def select(
         case_digests=case_digests,
         digest=digest_of(conditions, sorted(case_digests.items())),
     )
+
+
+def select_cell(project: Project, case: str, environments: Sequence[str]) -> tuple[Case, Environment]:
+    """The case has only the variant that was named, or else its first trigger."""
+    plan = select(project, cases=[case], environments=environments)
+    for found in (plan.cases, plan.environments):
+        if len(found) > 1:
+            names = listed([one.name for one in found], 12)
+            raise BadInput("This takes one case in one environment.", f"Name one of {names}.")
+    variant = min(plan.cases[0].variants, key=lambda one: one.role != "trigger")
+    return replace(plan.cases[0], variants=(variant,)), plan.environments[0]
 
 
 def parse_shard(text: str) -> tuple[int, int]:

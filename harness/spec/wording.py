@@ -1,5 +1,6 @@
 """Parts of messages: a user's text quoted, a guess at a misspelt word, counts and lists."""
 
+import re
 from collections.abc import Iterable, Sequence
 from difflib import get_close_matches
 
@@ -10,6 +11,17 @@ _MOST_CHOICES = 20
 def quoted(text: str) -> str:
     """Short, and with control characters escaped."""
     return repr(text if len(text) <= _LONGEST_QUOTE else text[:_LONGEST_QUOTE] + "...")
+
+
+def printable(text: str) -> str:
+    """Lines from a case or a package, which must not steer the terminal."""
+    lines = ("".join(c if c.isprintable() else repr(c)[1:-1] for c in line) for line in text.split("\n"))
+    return "\n".join(map(without_commands, lines))
+
+
+def without_commands(line: str) -> str:
+    """GitHub Actions obeys `::name` and `##[name]` in whatever a step prints."""
+    return re.sub(r"^\s*:(?=:)|#(?=#\[)", r"\g<0> ", line)
 
 
 def suggest(word: str, choices: Iterable[str]) -> str:

@@ -23,7 +23,6 @@ SI_USER = 0
 SI_KERNEL = 0x80
 
 # Positions in user_regs_struct.
-SYSCALL_NUMBER = 15
 RIP = 16
 RSP = 19
 

@@ -21,10 +21,10 @@ def merge(
             "Run every shard from the same files, with the same options, into an empty folder. "
             "Or add --allow-mismatched, which keeps each cell's newest measurement.",
         )
-    oldest_first = sorted(parts.values(), key=lambda part: max(map(_date, part.cells), default=""))
+    oldest_first = sorted(parts.values(), key=lambda part: max((c.date for c in part.cells), default=""))
     cells: dict[CellKey, Cell] = {}
     for part in oldest_first:
-        cells |= {c.key: c for c in part.cells if c.key not in cells or _date(c) >= _date(cells[c.key])}
+        cells |= {c.key: c for c in part.cells if c.key not in cells or c.date >= cells[c.key].date}
     planned = (name for part in oldest_first if part.shard for name in part.shard.cells)
     environments = {name: EnvironmentInfo(name=name) for name in planned}
     environments |= {one.name: one for part in oldest_first for one in part.environments}
@@ -52,10 +52,6 @@ def in_table_order(
     rows = {row: index for index, row in enumerate(variants)}
     columns = {environment.name: index for index, environment in enumerate(environments)}
     return sorted(cells, key=lambda c: (rows.get((c.case, c.variant), len(rows)), columns[c.environment]))
-
-
-def _date(cell: Cell) -> str:
-    return cell.provenance.date if cell.provenance else ""
 
 
 def _all_cases(oldest_first: Sequence[Results]) -> tuple[CaseInfo, ...]:

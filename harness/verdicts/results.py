@@ -102,6 +102,11 @@ class Cell(Place, frozen=True, kw_only=True):
     history: tuple[PastNight, ...] = ()  # oldest first
 
     @property
+    def date(self) -> str:
+        """When it was measured. Empty if its environment had no lock, or it was skipped."""
+        return self.provenance.date if self.provenance else ""
+
+    @property
     def total(self) -> int:
         """The n of "k of n"."""
         return sum(self.counts.values())

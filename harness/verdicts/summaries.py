@@ -11,7 +11,8 @@ from msgspec import Struct
 
 from harness.spec.outcomes import Outcome
 from harness.spec.versions import natural_key, parse_version
-from harness.verdicts.results import CaseInfo, Cell
+from harness.verdicts.results import CaseInfo, Cell, CellKey
+from harness.verdicts.signatures import same_crash
 
 
 class Boundary(Struct, frozen=True, kw_only=True):
@@ -49,6 +50,7 @@ class CaseSummary(Struct, frozen=True, kw_only=True):
     alongside: dict[str, tuple[str, ...]]  # the other deciding packages' versions, where it failed
     workarounds: tuple[Workaround, ...]
     other_failures: tuple[str, ...]  # controls and workarounds that crashed or hung
+    unrelated: tuple[str, ...]  # environments in which a trigger met another crash, and so says nothing
 
     @property
     def ever_failed(self) -> bool:
@@ -61,7 +63,9 @@ def summarize(case: CaseInfo, cells: Iterable[Cell]) -> CaseSummary:
     own = [cell for cell in cells if cell.case == case.name and cell.outcome is not Outcome.SKIPPED]
     triggers = [cell for cell in own if roles.get(cell.variant, "trigger") == "trigger"]
     others = [cell for cell in own if roles.get(cell.variant, "trigger") != "trigger"]
-    failures = [cell for cell in triggers if cell.outcome.is_bad]
+    unrelated = unrelated_crashes(triggers)
+    triggers = [cell for cell in triggers if cell.key not in unrelated]
+    failures = _failures(triggers)
     failing = {cell.environment for cell in failures}
     releases = _by_release(triggers, case.packages[0]) if case.packages else {}
     outcomes = {cell.outcome for cell in failures}
@@ -79,7 +83,26 @@ def summarize(case: CaseInfo, cells: Iterable[Cell]) -> CaseSummary:
             cell for cell in others if roles[cell.variant] == "workaround" and cell.environment in failing
         ),
         other_failures=tuple(sorted({cell.variant for cell in others if cell.outcome.is_bad})),
+        unrelated=_environments(cell for cell in own if cell.key in unrelated),
     )
+
+
+def unrelated_crashes(triggers: Iterable[Cell]) -> set[CellKey]:
+    """Failures that the case does not expect, and that clearly differ from each one that it does.
+
+    A package that crashes on import fails every case in its environment, and is none of their crashes.
+    """
+    expected, unexpected = {}, []
+    for cell in _failures(triggers):
+        if cell.expected and not cell.surprise:
+            expected[cell.outcome, cell.frames] = cell
+        else:
+            unexpected.append(cell)
+    return {
+        cell.key
+        for cell in unexpected
+        if expected and all(same_crash(cell, known) == "different" for known in expected.values())
+    }
 
 
 def _environments(cells: Iterable[Cell]) -> tuple[str, ...]:
@@ -99,6 +122,13 @@ def is_clear(cell: Cell) -> bool:
     if cell.inconclusive or (cell.attempts and all(attempt.unseen for attempt in cell.attempts)):
         return False
     return cell.outcome is Outcome.PASS or (cell.outcome is Outcome.ERROR and not cell.surprise)
+
+
+def is_free(cell: Cell) -> bool:
+    """Whether it shows its release to be free of the crash. Where a crash is allowed too, it was lucky."""
+    allowed = cell.expected or ()
+    was_lucky = cell.outcome in allowed and any(outcome.is_bad for outcome in allowed)
+    return is_clear(cell) and not was_lucky
 
 
 def _failures(cells: Iterable[Cell]) -> list[Cell]:
@@ -142,7 +172,7 @@ def _boundary(
     """Only the triggers that failed can show that the failure is gone, and none of them may leave doubt."""
     variants = {cell.variant for cell in failures}
     tried = {cell.variant for cell in cells} & variants
-    clear = [cell for cell in cells if cell.variant in variants and is_clear(cell)]
+    clear = [cell for cell in cells if cell.variant in variants and is_free(cell)]
     if not clear or {cell.variant for cell in clear} != tried:
         return None
 

@@ -1,20 +1,18 @@
 import json
-import subprocess
-import sys
 
 import pytest
 from msgspec.structs import replace
 
 from harness.verdicts.results import Results, write_results
 from tests.catalogue.samples import RESULTS
+from tests.commands import crashmatrix
 
 
 @pytest.fixture
 def check(tmp_path):
     def check(text, *options, results=RESULTS):
         write_results(results, tmp_path)
-        command = [sys.executable, "-m", "harness", "check", "-", "--results", tmp_path, *options]
-        return subprocess.run(command, input=text, text=True, capture_output=True)
+        return crashmatrix("check", "-", "--results", tmp_path, *options, input=text)
 
     return check
 

@@ -1,20 +1,11 @@
-import json
-import os
-import subprocess
-import sys
+from functools import partial
 
 import pytest
+
+from tests import commands
 
 
 @pytest.fixture(scope="session")
 def crashmatrix():
-    """Runs the real command, and checks its exit status."""
-
-    def run(*arguments, status=0, cwd=None, **variables):
-        command = [sys.executable, "-m", "harness", *map(str, arguments)]
-        done = subprocess.run(command, capture_output=True, text=True, cwd=cwd, env=os.environ | variables)
-        assert done.returncode == status, done.stdout + done.stderr
-        done.json = lambda: json.loads(done.stdout)
-        return done
-
-    return run
+    """The command, which must succeed unless another status is given."""
+    return partial(commands.crashmatrix, status=0)

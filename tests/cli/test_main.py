@@ -3,8 +3,8 @@ from importlib.metadata import version
 import pytest
 import typer
 
-from harness.cli.display import printable
 from harness.cli.main import application
+from harness.spec.wording import printable
 
 COMMANDS = typer.main.get_command(application()).commands
 
@@ -14,7 +14,7 @@ def test_version(crashmatrix):
 
 
 def test_help_imports_nothing_heavy(crashmatrix):
-    log = crashmatrix("--help", PYTHONPROFILEIMPORTTIME="1").stderr
+    log = crashmatrix("--help", variables={"PYTHONPROFILEIMPORTTIME": "1"}).stderr
     imported = {line.rpartition("|")[2].strip() for line in log.splitlines()}
     assert "typer" in imported
     assert not imported & {"docker", "matplotlib", "pandas", "rattler", "requests", "rich.console", "yaml"}
@@ -26,7 +26,8 @@ def test_every_command_has_an_example(name):
 
 
 def test_the_shell_completes_commands(crashmatrix):
-    done = crashmatrix(_CRASHMATRIX_COMPLETE="complete_bash", COMP_WORDS="crashmatrix doc", COMP_CWORD="1")
+    typed = {"_CRASHMATRIX_COMPLETE": "complete_bash", "COMP_WORDS": "crashmatrix doc", "COMP_CWORD": "1"}
+    done = crashmatrix(variables=typed)
     assert done.stdout.split() == ["doctor"]
 
 

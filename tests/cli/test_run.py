@@ -98,6 +98,35 @@ def test_a_crash_that_has_gone_is_tried_hard_before_it_is_a_surprise(project, cr
     assert (cell["counts"], cell.get("inconclusive")) == ({"pass": 20}, None)
 
 
+@pytest.mark.parametrize(("name", "said"), [("pyhton", "Did you mean 'python'?"), ("xyzzy", "'xyzzy'")])
+def test_a_misspelt_package_in_an_expectation_is_refused(project, crashmatrix, name, said):
+    crashmatrix("lock", "--all")
+    (project / "cases/demo/case.yaml").write_text(CASE.replace("when: python", f"when: {name}"))
+    assert said in crashmatrix("run", status=2).stderr
+
+
+@pytest.mark.parametrize("name", ["openssl", "xyzzy"])
+def test_an_expectation_may_name_what_a_lock_has_or_may_yet_have(project, crashmatrix, name):
+    (project / "cases/demo/case.yaml").write_text(f"expect: [{{when: {name}<0.1, outcome: hang}}, pass]\n")
+    crashmatrix("run", "--engine=sandbox", "--env=new")
+
+
+def test_an_old_journal_does_not_replace_newer_cells(project, crashmatrix):
+    crashmatrix("run", "--engine=sandbox", "--case=demo/bad", "--env=old")
+    [cell] = stored(project)
+    cell |= {"outcome": "pass", "attempts": []}
+    cell["provenance"]["date"] = "2020-01-01T00:00:00Z"
+    (project / "results/journal.jsonl").write_text(json.dumps(cell))
+    crashmatrix("run", "--engine=sandbox", "--case=demo/bad", "--env=new")
+    assert table(stored(project)) == {("bad", "old"): "segfault", ("bad", "new"): "pass"}
+
+
+def test_a_shell_opens_the_first_trigger(project, crashmatrix):
+    variants = "variants: {calm: {role: control, run: echo calm}, bad: {run: echo trigger}}"
+    (project / "cases/demo/case.yaml").write_text(variants)
+    assert crashmatrix("shell", "demo", "new", "-c", "repro", input="").stdout == "trigger\n"
+
+
 def test_a_stale_lock_is_refused_until_it_is_made_again(project, crashmatrix):
     (project / "matrix.yaml").write_text(MATRIX.replace("3.11", "3.12"))
     assert "crashmatrix lock --env old" in crashmatrix("run", status=2).stderr

@@ -10,7 +10,7 @@ import pytest
 from harness.environments import base
 from harness.environments.layers import Layer, tar_layers
 from tests.faults.servers import unused_address
-from tests.faults.sites import CRASH, wait_for
+from tests.faults.sites import BOTH, CRASH, wait_for
 
 
 @pytest.fixture

@@ -2,7 +2,6 @@
 
 import hashlib
 import io
-import os
 import runpy
 import shutil
 import subprocess
@@ -20,7 +19,7 @@ from harness.environments.supply import Supply
 from harness.projects import starting
 from harness.projects.exporting import packed
 from harness.projects.origin import files_under
-from tests.projects.commands import crashmatrix, edit
+from tests.commands import crashmatrix, edit
 
 CASE = "cases/remainder-overflow/case.yaml"
 
@@ -121,7 +120,7 @@ def test_the_users_mirrors_stay_out_of_the_folder(starter):
     clean = files_under(starter / "out")
     assert b"no measurement of these very files" in clean["README.md"]
     shutil.rmtree(starter / "out")
-    assert crashmatrix(*arguments, cwd=starter, env=os.environ | variables).returncode == 0
+    assert crashmatrix(*arguments, cwd=starter, variables=variables).returncode == 0
     assert files_under(starter / "out") == clean
     assert not any(b"127.0.0.1" in content for content in clean.values())
 

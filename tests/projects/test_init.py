@@ -10,7 +10,7 @@ from harness.projects.origin import files_under, named_origin, public_address
 from harness.projects.starting import start_project
 from harness.running.workbench import has_current_lock
 from harness.spec.project import load_project
-from tests.projects.commands import crashmatrix
+from tests.commands import crashmatrix
 
 ROOT = Path(__file__).parents[2]
 ORIGIN = named_origin("git+https://example.org/crashmatrix@v1")

@@ -6,7 +6,7 @@ from harness.errors import BadInput
 from harness.projects.jobs import all_jobs, touched_jobs
 from harness.spec.plan import parse_shard, select
 from harness.spec.project import load_project
-from tests.projects.commands import commit, crashmatrix, edit
+from tests.commands import commit, crashmatrix, edit
 
 CASE = "cases/remainder-overflow"
 BOTH = ["--env numpy-1.23.2", "--env numpy-1.23.3"]

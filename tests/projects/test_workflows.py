@@ -11,7 +11,7 @@ import yaml
 from harness.projects.origin import own_origin
 from harness.projects.starting import start_project
 from harness.verdicts.results import read_results
-from tests.projects.commands import commit, edit
+from tests.commands import commit, edit
 from tests.projects.runner import Runner
 
 WORKFLOWS = Path(__file__).parents[2] / ".github" / "workflows"

@@ -1,9 +1,6 @@
 import csv
 import io
-import os
 import re
-import subprocess
-import sys
 from xml.etree import ElementTree
 
 import pytest
@@ -20,6 +17,7 @@ from harness.reports.markdown import readme
 from harness.reports.publish import EXTRAS, PAGES, write_reports
 from harness.reports.spreadsheet import csv as spreadsheet
 from harness.verdicts.results import EnvironmentInfo, Results, write_results
+from tests.commands import crashmatrix
 from tests.reports.samples import cell, hostile, large, ordinary, results, series
 
 
@@ -28,9 +26,13 @@ def contents(folder):
 
 
 def report(*arguments, **variables):
-    inherited = {name: value for name, value in os.environ.items() if not name.startswith("GITHUB_")}
-    command = [sys.executable, "-m", "harness", "report", *map(str, arguments)]
-    return subprocess.run(command, capture_output=True, text=True, env=inherited | variables)
+    return crashmatrix("report", *arguments, variables=variables)
+
+
+def test_a_terminal_that_lacks_a_letter_gets_it_spelled_out(tmp_path):
+    write_results(Results(cells=(cell("segfault", case="zoë"),)), tmp_path)
+    done = report(tmp_path, PYTHONIOENCODING="ascii")
+    assert (done.returncode, r"zo\xeb" in done.stdout) == (0, True), done.stderr
 
 
 def test_the_command_makes_the_same_bytes_from_results_json_alone(tmp_path):

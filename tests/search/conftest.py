@@ -1,12 +1,8 @@
 """An index of tiny real packages, each with a history of its own, and the real command pointed at it."""
 
-import json
-import os
-import subprocess
-import sys
-
 import pytest
 
+from tests.commands import crashmatrix
 from tests.faults.servers import Mirror
 
 PASS = "def run(): pass"
@@ -52,14 +48,8 @@ def ask(index, tmp_path):
         if not script.exists():
             script.write_text(f"import {package}\n{package}.run()\n")
         words = [command, script.name, *arguments, "--python", "3.12", *["--json"] * as_json]
-        done = subprocess.run(
-            [sys.executable, "-m", "harness", *words],
-            capture_output=True,
-            text=True,
-            cwd=tmp_path,
-            env=os.environ | {"UV_DEFAULT_INDEX": f"{index.url}/simple"},
-        )
-        assert done.returncode == status, done.stdout + done.stderr
-        return json.loads(done.stdout) if as_json else done.stdout + done.stderr
+        variables = {"UV_DEFAULT_INDEX": f"{index.url}/simple"}
+        done = crashmatrix(*words, status=status, cwd=tmp_path, variables=variables)
+        return done.json() if as_json else done.stdout + done.stderr
 
     return run

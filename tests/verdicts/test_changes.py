@@ -11,7 +11,7 @@ from harness.verdicts.observations import Attempt, Death, Frame, Raised, Stack
 from harness.verdicts.outcomes import summed_up
 from harness.verdicts.rates import wants_another
 from harness.verdicts.results import read_results, write_results
-from tests.projects.commands import crashmatrix
+from tests.commands import crashmatrix
 from tests.reports.samples import ATTEMPTS, PROVENANCE, cell, results
 
 _MOMENTS = itertools.count()

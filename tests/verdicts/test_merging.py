@@ -10,7 +10,7 @@ from harness.spec.outcomes import Outcome
 from harness.verdicts.merging import merge
 from harness.verdicts.outcomes import summed_up
 from harness.verdicts.results import EnvironmentInfo, Shard, encode_results, read_results, write_results
-from tests.projects.commands import crashmatrix
+from tests.commands import crashmatrix
 from tests.reports.samples import ATTEMPTS, PROVENANCE, case, cell
 
 

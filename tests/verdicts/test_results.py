@@ -6,7 +6,7 @@ from msgspec.structs import replace
 from harness.errors import BadInput
 from harness.verdicts.observations import Attempt, Frame, Hang, Stack
 from harness.verdicts.results import encode_results, read_results, write_results
-from tests.projects.commands import edit
+from tests.commands import edit
 from tests.reports.samples import ATTEMPTS, STACK, cell, results
 
 

@@ -1,12 +1,21 @@
 """The command, as a user runs it."""
 
+import json
+import os
 import subprocess
 import sys
 
 
-def crashmatrix(*arguments, cwd=None, **options):
+def crashmatrix(*arguments, status=None, variables=None, **options):
+    """Checks the exit status, if one is given. On CI, the tests must not write to the job's summary."""
     command = [sys.executable, "-m", "harness", *map(str, arguments)]
-    return subprocess.run(command, cwd=cwd, capture_output=True, text=True, **options)
+    inherited = {name: value for name, value in os.environ.items() if not name.startswith("GITHUB_")}
+    done = subprocess.run(
+        command, capture_output=True, text=True, env=inherited | (variables or {}), **options
+    )
+    assert status in (None, done.returncode), done.stdout + done.stderr
+    done.json = lambda: json.loads(done.stdout)
+    return done
 
 
 def commit(folder):
