@@ -117,7 +117,9 @@ def check_out(folder: Path | None, script: Script) -> None:
 
     check_folder(folder, everything=False)
     cases = read_results(folder).cases if (folder / RESULTS_FILE).exists() else ()
-    if others := [case.name for case in cases if case.name != script.name]:
+    # A search's case has no expectations, so one that has them is a project's, whatever its name.
+    foreign = (case for case in cases if case.name != script.name or any(v.expect for v in case.variants))
+    if others := [case.name for case in foreign]:
         raise BadInput(
             f"{folder} holds the results of {listed(others)}, which would be lost.",
             "Name another folder with --out.",

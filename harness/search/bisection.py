@@ -265,6 +265,8 @@ class Bisection:
             needs = {i: Need(BLIND_ATTEMPTS, 0, "") for i in sample if i is not None}
         short = [index for index, need in needs.items() if any(shortfall(self.found[index].cell, need))]
         self.doubts = {i: doubt_about(self.found[i].cell, needs[i]) or "" for i in short if crashing}
+        if not crashing:  # without tracing, a child's crash would have looked just like this
+            self.doubts = {i: a.unseen for i in good for a in self.found[i].cell.attempts if a.unseen}
         waiting = [index for index in short if self._needs.get(index, (0, 0)) < needs[index][:2]]
         # An edge that gives way makes the work on the releases behind it needless.
         waiting = [index for index in waiting if index in at_edges] or waiting

@@ -121,6 +121,13 @@ def test_an_old_journal_does_not_replace_newer_cells(project, crashmatrix):
     assert table(stored(project)) == {("bad", "old"): "segfault", ("bad", "new"): "pass"}
 
 
+def test_a_search_does_not_replace_the_table_of_a_case_with_its_name(project, crashmatrix):
+    crashmatrix("run", "--engine=sandbox", "--case=demo/bad", "--env=old")
+    (project / "demo.py").write_text("")
+    assert "would be lost" in crashmatrix("try", "demo.py", "--out=results", status=2).stderr
+    assert table(stored(project)) == {("bad", "old"): "segfault"}
+
+
 def test_a_shell_opens_the_first_trigger(project, crashmatrix):
     variants = "variants: {calm: {role: control, run: echo calm}, bad: {run: echo trigger}}"
     (project / "cases/demo/case.yaml").write_text(variants)

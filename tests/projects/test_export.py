@@ -129,7 +129,7 @@ def test_the_users_mirrors_stay_out_of_the_folder(starter):
     ("arguments", "cause"),
     [
         (["numpy-1.23.2"], "lacks numpy>1.23.2"),
-        (["numpy-*"], "Name one of numpy-1.23.2, numpy-1.23.3"),
+        (["numpy-*"], "Name one of numpy-1.23.2 and numpy-1.23.3"),
         (["numpy-1.23.3", "--out", "."], "Dockerfile already exists"),
     ],
 )

@@ -3,6 +3,7 @@
 import pytest
 from msgspec.structs import replace
 
+from harness.engines.session import Session
 from harness.running.lab import Conditions, Lab
 from harness.search import bisection, confidence
 from harness.search.answers import answer_of
@@ -56,3 +57,16 @@ def test_the_fix_of_a_race_takes_more_attempts_and_untraced_ones(bisect):
     assert answer.ranges[0].first_fixed == "2.0"
     assert (1 - found[0].bad / found[0].cell.total) ** found[1].cell.total < 0.05
     assert not all(attempt.traced for attempt in found[1].cell.attempts)
+
+
+def test_passes_that_could_not_be_watched_are_no_answer(bisect, monkeypatch):
+    attempt = Session.attempt
+
+    def unwatched(*arguments, **options):
+        seen, collected = attempt(*arguments, **options | {"trace": False})
+        return replace(seen, unseen="ptrace is forbidden here"), collected
+
+    monkeypatch.setattr(Session, "attempt", unwatched)
+    answer, _ = bisect("import base, os\nos.wait() if os.fork() else os.abort()", "base", attempts=1)
+    assert (answer.ranges, answer.conclusive) == ((), False)
+    assert {one.doubt for one in answer.releases} == {"ptrace is forbidden here"}
