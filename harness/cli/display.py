@@ -34,7 +34,8 @@ def _amount(done: float, total: float | None, unit: str) -> str:
 
 class Display(Progress):
     def __init__(self) -> None:
-        self._console = Console(stderr=True, highlight=False, markup=False, emoji=False, soft_wrap=True)
+        self._console = Console(stderr=True, highlight=False, markup=False, emoji=False)
+        self._console.soft_wrap = not self._console.is_terminal
         columns = (SpinnerColumn(), _Label(), BarColumn(20), _Amount(), TimeElapsedColumn())
         self._bars = Bars(
             *columns, console=self._console, transient=True, redirect_stdout=False, refresh_per_second=4

@@ -1,5 +1,6 @@
 """What the searches do alike: open a lab around a question, and present the answer."""
 
+import re
 import shlex
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -76,6 +77,12 @@ class Request(NamedTuple):
         from_file: Path | None,
         day: str | None,
     ) -> Self:
+        # The shell takes the rest of an unquoted `numpy>=1.17` for a file to write to.
+        if specs and re.match(r"=\d", output := Path("/dev/stdout").resolve().name):
+            raise BadInput(
+                f"The shell sent the output to a file named {output}, so a range seems to be unquoted.",
+                "Put it in quotes, as in 'numpy>=1.17', and remove that file.",
+            )
         versions = read_version_list(from_file) if from_file else None
         return cls(
             script, specs or (), companions or (), python, versions, parse_date(day).date() if day else None
@@ -146,6 +153,8 @@ def repairs(results: Results, found: Sequence[Trial]) -> Iterator[str]:
             places.setdefault(note, []).append(environment.name)
     for note, names in places.items():
         yield f"{listed(names, 3)}: {note}"
+    if any(" has a wheel " in (trial.cell.reason or "") for trial in found):
+        yield "A release without a wheel may have a build on conda-forge: try --conda."
     if any("No module named" in (trial.cell.reason or "") for trial in found):
         yield "If a missing module belongs to a package of another name, add that package with --with NAME."
 

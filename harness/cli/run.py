@@ -52,7 +52,7 @@ def run(
     from harness.running.journal import Journal
     from harness.running.lab import Lab
     from harness.running.publication import Publication
-    from harness.running.spelling import check_expectations
+    from harness.running.spelling import check_names
     from harness.running.workbench import stored_lock
     from harness.spec.plan import parse_shard, select
     from harness.spec.project import load_project
@@ -73,7 +73,7 @@ def run(
         plan, part = plan.shard(index, count), Shard(index=index, count=count, plan=plan.digest, cells=sizes)
     for environment in plan.environments:
         stored_lock(environment, loaded.locks, loaded.root)
-    check_expectations(loaded, plan)
+    check_names(loaded, plan)
     folder, is_whole = out or project / "results", not (case or env or shard)
     check_folder(folder, everything=is_whole)
     reference = read_results(rates_from) if rates_from else None

@@ -36,7 +36,7 @@ def shell(
 ) -> None:
     """Open a cell's environment, with its files, its variables and gdb.
 
-    Inside, `repro` runs the cell's command, and `debug` runs it under gdb.
+    Inside, `repro` runs the cell's command, and `debug` loads it into gdb.
 
     Example: crashmatrix shell conv-dataloader/eight-threads torch-1.8.0
 

@@ -49,6 +49,7 @@ def _wait_for(work: Coroutine[Any, Any, T]) -> T:
     return asyncio.run(work)
 
 
+@cache
 def _client() -> "rattler.Client":
     import rattler
 

@@ -24,6 +24,7 @@ from harness.spec.versions import exact_version
 # Modules that are not called after the distribution that holds them.
 _HOLDERS = {"pkg_resources": "setuptools", "distutils": "setuptools"}
 _MOST_ADDITIONS = 5
+_VERSION = "{version}"  # in a note, until the resolver has chosen it
 
 
 def with_local_hashes(environment: Environment, root: Path) -> Environment:
@@ -79,12 +80,11 @@ def lock_environment(
             ):
                 raise
             is_asked_for = error.module.partition(".")[0] == top
-            why = (
-                f"No package provided {top}"
+            added[name] = (
+                f"No package provided {top}, so {name} {_VERSION} was added. Pin it to run another release."
                 if is_asked_for
-                else f"{error.module} imports {top} without declaring it"
+                else f"{error.module} imports {top} without declaring it, so {name} was added."
             )
-            added[name] = f"{why}, so {name} was added."
             unrepaired = error
 
 
@@ -127,4 +127,6 @@ def _with_pypi(
             )
     resolver = Resolver(supply, lock, environment.date, isolated)
     packages = resolver.resolve([*environment.pypi, *added], environment.wheels)
-    return replace(lock, pypi=tuple(packages), notes=(*lock.notes, *resolver.notes, *added.values()))
+    versions = {package.name: package.version for package in packages}
+    additions = (note.replace(_VERSION, versions.get(name, "")) for name, note in added.items())
+    return replace(lock, pypi=tuple(packages), notes=(*lock.notes, *resolver.notes, *additions))

@@ -45,7 +45,7 @@ def prepared_shell(
             f'debug() {{ gdb -q "$@" --args {shlex.join(variant.command)}; }}',
         ]
         if command is None:
-            greeting = f"`repro` runs {shlex.join(variant.command)}; `debug` runs it under gdb."
+            greeting = f"`repro` runs {shlex.join(variant.command)}; `debug` opens gdb, where `run` does."
             startup.append(f"echo {shlex.quote(greeting)}")
         for name in ("case", "build"):
             (folder / name).mkdir(exist_ok=True)

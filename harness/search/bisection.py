@@ -11,10 +11,11 @@ from harness.search.questions import Question, index_of
 from harness.search.ranges import extents
 from harness.search.releases import Releases, minor_of
 from harness.search.settings import Point, Setting, Settings
-from harness.search.sweeping import run_point
+from harness.search.sweeping import announce, run_point
 from harness.search.trials import Changes, Trial, Trials, Verdict, differences
 from harness.spec.model import Variant
 from harness.spec.outcomes import Outcome
+from harness.spec.wording import counted, listed
 from harness.verdicts.outcomes import summed_up
 from harness.verdicts.rates import BLIND_ATTEMPTS, Need, doubt_about, shortfall
 
@@ -56,6 +57,7 @@ class Bisection:
         self._held: set[tuple[int, int]] = set()
         self._needs: dict[int, tuple[int, int]] = {}
         self._retried: set[int] = set()
+        self._has_announced = False
 
     def search(self, everything: bool = False) -> None:
         def rest() -> bool:
@@ -135,6 +137,13 @@ class Bisection:
         usable = self._usable
         verdicts = {n: self.found[index].verdict for n, index in enumerate(usable) if index in self.found}
         chosen = self._probing.next(verdicts, lambda one, other: self.differ(usable[one], usable[other]))
+        if chosen and verdicts and not self._with("bad") and not self._has_announced:
+            self._has_announced = True
+            rest = [self._points[index] for index in usable if index not in self.found]
+            self._trials.progress.say(
+                f"No crash so far, so up to {counted(len(rest), 'more release')} follow."
+            )
+            announce(self._trials, rest)
         return self._probe([usable[number] for number in chosen])
 
     def _probe(self, indexes: list[int]) -> bool:
@@ -220,6 +229,12 @@ class Bisection:
     def _await_hangs(self) -> bool:
         hung = [index for index in self._with("bad") if self._is_cut_short(self.found[index])]
         chosen = [index for index in hung if index in self._boundaries()]
+        if chosen and not self._trials.lab.conditions.timeout:
+            versions = listed([self.releases[index].version for index in chosen])
+            self._trials.progress.say(
+                f"The edges seem to be hangs: {versions}. To be sure, each gets {self.variant.timeout:g} s "
+                "now; --timeout shortens that."
+            )
         if not self._each("waiting out hangs", self._await, chosen):
             return False
         # If one was only slow, the others' time limit was too short as well.

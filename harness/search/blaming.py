@@ -87,7 +87,8 @@ class Blaming:
             self._bad = self._trials.confirm(self._bad, Need(BLIND_ATTEMPTS, 0, ""))
         if not self._bad.bad:
             ending = f" It ends in {error}" if (error := error_of(self._bad)) else ""
-            return f"The bad list does not crash: {counts(self._bad.cell.counts)}.{ending}"
+            swapped = " The good list does: are the two swapped?" if self._good.bad else ""
+            return f"The bad list does not crash: {counts(self._bad.cell.counts)}.{ending}{swapped}"
         self._good, is_sure = self._confirmed(self._good)
         if self._good.bad and not self._good.differs_from(self._bad):
             return f"The good list crashes too: {counts(self._good.cell.counts)}."

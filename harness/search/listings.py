@@ -106,5 +106,5 @@ def omissions(listing: Listing, cells: Iterable[Cell]) -> list[str]:
         if "python" in cell.packages
         for name, text in listing.left_out(minor_of(cell.packages["python"])).items()
     }
-    left_out = f"Left out, for want of a build that fits: {listed(list(said), 40)}."
+    left_out = f"Left out, for want of such a release or a build that fits: {listed(list(said), 40)}."
     return [*listing.notes, *([left_out] if said else [])]

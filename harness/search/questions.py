@@ -1,5 +1,7 @@
 """A command line's SPECs, as lines of releases and the packages that go with them."""
 
+import re
+from bisect import bisect_left
 from collections.abc import Sequence
 from datetime import date
 from pathlib import Path
@@ -14,8 +16,8 @@ from harness.search.releases import Line, Release, Releases, minor_of
 from harness.search.scripts import OLDEST_MINOR, Script
 from harness.spec.requirements import parse_requirement
 from harness.spec.values import matching, parse_python
-from harness.spec.versions import parse_version, satisfies
-from harness.spec.wording import quoted
+from harness.spec.versions import exact_version, parse_version, satisfies
+from harness.spec.wording import listed, quoted
 
 
 class Question(Struct, frozen=True, kw_only=True):
@@ -113,6 +115,10 @@ def _are_halves(one: Line, other: Line) -> bool:
 def _matching(releases: Releases, requirement: Requirement) -> Line:
     known = releases.of(requirement.name)
     registry = "conda-forge" if releases.from_conda or requirement.name == "python" else "PyPI"
+    if not known and re.fullmatch(r"v?\d+([-.]\d+)+", requirement.name):
+        raise BadInput(
+            "A version stands alone among the packages.", "Join it to its name, as in numpy==1.23.2."
+        )
     if not known:
         raise BadInput(
             f"{registry} has no package named {quoted(requirement.name)}.",
@@ -121,10 +127,14 @@ def _matching(releases: Releases, requirement: Requirement) -> Line:
     allowed = set(requirement.specifier.filter(parse_version(release.version) for release in known))
     found = tuple(release for release in known if parse_version(release.version) in allowed)
     if not found:
-        raise BadInput(
-            f"{registry} has no release that matches {quoted(str(requirement))}.",
-            f"Its releases go from {known[0].version} to {known[-1].version}. A whole series is ==1.2.*.",
-        )
+        hint = f"Its releases go from {known[0].version} to {known[-1].version}."
+        if pin := exact_version(requirement):
+            place = bisect_left(known, parse_version(pin), key=lambda one: parse_version(one.version))
+            nearest = listed([one.version for one in known[max(place - 1, 0) : place + 1]])
+            hint += f" Nearest: {nearest}. A whole series is ==1.2.*."
+        else:
+            hint += " Check that the lower bound is below the upper one."
+        raise BadInput(f"{registry} has no release that matches {quoted(str(requirement))}.", hint)
     return Line(requirement, found)
 
 

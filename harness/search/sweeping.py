@@ -1,6 +1,7 @@
 """`try`: every combination of the releases that were named."""
 
 import math
+from collections import Counter
 from collections.abc import Sequence
 from itertools import product
 
@@ -65,16 +66,22 @@ def only_cell(lab: Lab, question: Question, releases: Releases) -> tuple[Case, E
     raise failures[0] if failures else Unavailable(settings.why_not(point))
 
 
+def announce(trials: Trials, points: Sequence[Point]) -> None:
+    """Says what they will cost, if that is much."""
+    releases = {(one.name, one.version): one.size for point in points for one in point}
+    size = sum(releases.values())
+    if len(points) >= _MANY_ENVIRONMENTS or (len(points) > 1 and size > _MANY_BYTES):
+        sizes = " x ".join(f"{n} of {name}" for name, n in Counter(name for name, _ in releases).items())
+        trials.progress.say(
+            f"{len(points)} environments ({sizes}). Unless they are cached, these releases are about "
+            f"{size_text(size)} to download, and their dependencies come on top. --max-disk bounds the cache."
+        )
+
+
 def sweep(trials: Trials, question: Question, releases: Releases, variant: Variant) -> list[Trial]:
     points = points_of(question)
     settings = Settings(question, releases, points)
-    size = sum(release.size for line in question.axes for release in line.releases)
-    if len(points) >= _MANY_ENVIRONMENTS or (len(points) > 1 and size > _MANY_BYTES):
-        sizes = " x ".join(f"{len(line.releases)} of {line.name}" for line in question.axes)
-        trials.progress.say(
-            f"{len(points)} environments ({sizes}). Unless they are cached, these releases are about "
-            f"{size_text(size)} to download, and their dependencies come on top."
-        )
+    announce(trials, points)
     hung = False
 
     def measure(point: Point) -> Trial:

@@ -1,6 +1,6 @@
 """A search's answer in plain sentences, and as Markdown for a bug report."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from itertools import groupby
 
 from harness.reports.wording import one_line
@@ -26,12 +26,17 @@ def headlines(answer: Answer, trials: Sequence[Trial]) -> list[str]:
     """One for each bad range, or one that says why there is none."""
     if answer.ranges:
         return [_headline(answer, one) for one in answer.ranges]
-    line = f"{answer.package} {_span(answer.releases[0].version, answer.releases[-1].version)}"
     good = [trial for trial in trials if trial.verdict == "good"]
+    covered = [one for one in answer.releases if one.verdict == "good"] or answer.releases
+    line = f"{answer.package} {_span(covered[0].version, covered[-1].version)}"
     if not good:
         return [f"{line}: no evidence. {one_line(trials[-1].cell.reason or '', 300)}"]
     attempts = sum(trial.cell.total for trial in good)
     said = f"{line}: never crashed, in {counted(attempts, 'attempt')} on {counted(len(good), 'release')}."
+    silent = {one.version for one in answer.releases if one.verdict == "no evidence"}
+    if unknown := _stretches(answer.releases, silent):
+        reason = next((trial.cell.reason for trial in trials if trial.verdict == "no evidence"), None)
+        said += f" No evidence for {listed(unknown)}{f': {one_line(reason, 300)}' if reason else '.'}"
     if all(map(error_of, good)):
         said += f" But it never ran to its end either: {one_line(error_of(good[-1]) or '', 300)}"
     return [said]
@@ -89,7 +94,8 @@ def details(answer: Answer) -> Iterator[str]:
     run = sum(one.run for one in answer.releases)
     yield f"Ran {run} of {counted(len(answer.releases), 'release')}."
     for verdict, label in (("bad", "Inferred bad"), ("good", "Inferred good"), ("no evidence", "Unknown")):
-        if stretches := _stretches(answer.releases, verdict):
+        chosen = {one.version for one in answer.releases if not one.run and one.verdict == verdict}
+        if stretches := _stretches(answer.releases, chosen):
             yield f"{label}, not run: {listed(stretches, 20)}."
     if yanked := [one.version for one in answer.releases if one.yanked]:
         yield f"Yanked: {listed(yanked, 20)}."
@@ -114,7 +120,7 @@ def circumstances(
         )
 
 
-def _stretches(releases: Sequence[Standing], verdict: str) -> list[str]:
-    groups = groupby(releases, lambda one: not one.run and one.verdict == verdict)
+def _stretches(releases: Sequence[Standing], versions: Collection[str]) -> list[str]:
+    groups = groupby(releases, lambda one: one.version in versions)
     chosen = [list(group) for is_wanted, group in groups if is_wanted]
     return [_span(group[0].version, group[-1].version) for group in chosen]

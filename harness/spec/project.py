@@ -54,6 +54,9 @@ def _case_folders(root: Path) -> Iterator[Path]:
 def _require(root: Path, file: Path, hint: str) -> None:
     if inside(root, file).is_file():
         return
+    above = (folder for folder in root.resolve().parents if (folder / MATRIX_FILE).is_file())
+    if file.name == MATRIX_FILE and (project := next(above, None)):
+        hint = f"The project is in {project}: run it there, or name it with --project."
     for other in entries(file.parent):
         if other != file and other.name.lower() in (file.name, f"{file.stem}.yml", f"{file.name}.txt"):
             hint = f"Rename {other.name} to {file.name}."

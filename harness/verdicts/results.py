@@ -201,7 +201,7 @@ def read_results(path: Path) -> Results:
         return replace(results, cells=tuple(map(_unpacked, results.cells)))
     except (OSError, UnicodeError, msgspec.DecodeError) as error:
         raise BadInput(
-            f"Cannot read results from {file}: {error}",
+            f"Cannot read results from {file}: {getattr(error, 'strerror', error)}",
             "Name a results.json that `crashmatrix run` wrote, or its folder.",
         ) from error
 

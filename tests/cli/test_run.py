@@ -111,6 +111,17 @@ def test_an_expectation_may_name_what_a_lock_has_or_may_yet_have(project, crashm
     crashmatrix("run", "--engine=sandbox", "--env=new")
 
 
+@pytest.mark.parametrize(("name", "status"), [("pyhton", 2), ("python-lz4", 0), ("numpy", 0)])
+def test_a_misspelt_need_is_refused_and_an_absent_one_skipped(project, crashmatrix, name, status):
+    (project / "cases/demo/case.yaml").write_text(f"needs: {name}\n")
+    done = crashmatrix("run", "--engine=sandbox", "--env=new", status=status)
+    assert ("Did you mean 'python'?" in done.stderr) == bool(status)
+
+
+def test_a_run_in_a_subfolder_names_the_project(project, crashmatrix):
+    assert "--project" in crashmatrix("run", cwd=project / "cases", status=2).stderr
+
+
 def test_an_old_journal_does_not_replace_newer_cells(project, crashmatrix):
     crashmatrix("run", "--engine=sandbox", "--case=demo/bad", "--env=old")
     [cell] = stored(project)

@@ -1,3 +1,6 @@
+import subprocess
+import sys
+
 import pytest
 
 from harness.cli.main import application
@@ -95,7 +98,7 @@ def test_packages_come_from_the_header_and_from_the_imports(ask, tmp_path):
     (tmp_path / "repro.py").write_text(f"{header}import narrow\nnarrow.run()\nimport base\n")
     answer = ask("try", "narrow")
     assert answer["cells"][0]["packages"].items() >= {"narrow": "1.0", "base": "2.0"}.items()
-    assert "so base was added" in answer["notes"][0]
+    assert "so base 1.0 was added" in answer["notes"][0]
 
 
 def test_blame_finds_two_changes_that_it_takes_together_even_against_declared_needs(ask, tmp_path):
@@ -182,6 +185,19 @@ def test_a_message_that_quotes_the_script_is_no_failure_to_parse(ask, tmp_path, 
     assert list(outcomes(ask("try", "", status=3)).values()) == [outcome]
 
 
+def test_never_crashed_covers_only_the_releases_that_gave_evidence(ask):
+    (headline,) = ask("bisect", "narrow", "narrow>=1.2")["answer"]
+    assert headline.startswith("narrow 1.3: never crashed")
+    assert "No evidence for 1.2: `import narrow` fails" in headline
+
+
+def test_an_unquoted_range_is_noticed(tmp_path):
+    (tmp_path / "repro.py").touch()
+    command = f"{sys.executable} -m harness bisect repro.py narrow>=1.1"
+    done = subprocess.run(command, shell=True, cwd=tmp_path, capture_output=True, text=True)
+    assert (done.returncode, "unquoted" in done.stderr) == (2, True)
+
+
 def test_a_shell_opens_a_scripts_environment(ask):
     command = "repro; echo status $?; type debug"
     said = ask("shell", "narrow", "narrow==1.1", "-c", command, as_json=False)
@@ -193,6 +209,8 @@ def test_a_shell_opens_a_scripts_environment(ask):
     [
         (["nowhere"], "no package named 'nowhere'"),
         (["narrow>9"], "from 1.0 to 1.3"),
+        (["narrow==1.1.5"], "Nearest: 1.1 and 1.2"),
+        (["narrow", "1.1"], "Join it to its name"),
         (["narrow", "python>=3.9"], "Both --python and a SPEC"),
         (["narrow", "base==1.0", "base==2.0"], "several versions"),
         (["narrow", "--bad", "7"], "not one of the releases"),
