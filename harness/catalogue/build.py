@@ -15,7 +15,7 @@ def catalogue_from(results: Results) -> Catalogue:
     """Holds no dates or timings, so it changes only when a measurement does."""
     by_case = defaultdict(list)
     for cell in sorted(results.cells, key=lambda cell: (natural_key(cell.environment), cell.key)):
-        if cell.outcome.is_evidence:
+        if cell.outcome.is_evidence and not cell.outdated:
             by_case[cell.case].append(cell)
     cases = sorted(results.cases, key=lambda case: case.name)
     return Catalogue(entries=tuple(_entry(case, by_case[case.name]) for case in cases))

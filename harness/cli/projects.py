@@ -79,7 +79,7 @@ def export(
     usual = project / "results" / RESULTS_FILE
     measured = read_results(results or usual) if results or usual.exists() else Results(cells=())
     with Display() as display, Lab(conditions, display, root=loaded.root, locks=loaded.locks) as lab:
-        chosen = replace(chosen, variants=(lab.conditioned(variant, place),))
+        chosen = replace(chosen, variants=(lab.conditions.applied_to(variant, place),))
         export_cell(lab.supply, chosen, place, lab.workbench(place).lock(), measured, folder)
     typer.echo(printable(f"Wrote {folder}. Its README.md has the two commands that build and run it."))
 

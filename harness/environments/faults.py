@@ -1,10 +1,12 @@
-"""Turning other tools' failures into reasons that are fit to publish."""
+"""Making other programs' failures and logs fit to publish."""
 
 import errno
 import os
 import re
 from pathlib import Path
+from urllib.parse import urlsplit
 
+from harness.environments.settings import conda_forge_mirror, index_url
 from harness.errors import CrashmatrixError
 
 FULL_DISK = (errno.ENOSPC, errno.EDQUOT)
@@ -20,6 +22,16 @@ def publishable(text: str) -> str:
     text = re.sub(r"/[^\n`'\"]*?/crashmatrix-entries/", "<cache>/", text)
     text = text.replace(f"{Path.home()}/", "~/")
     return " ".join(text.split())[:1200]
+
+
+def without_registries(log: str) -> str:
+    """Results are published, and a mirror's name and password are private."""
+    if "://" not in log:
+        return log
+    for address in filter(None, (index_url(), conda_forge_mirror())):
+        if host := urlsplit(address).netloc.rpartition("@")[2]:
+            log = re.sub(rf"://([^\s/]*@)?{re.escape(host)}(?![\w-]|\.\w)", "://<registry>", log)
+    return log
 
 
 def _file_name(address: re.Match[str]) -> str:

@@ -12,7 +12,7 @@ Tone = Literal["crash", "stopped", "error", "pass", "unsure", "none", "skipped"]
 SIGNS = {
     "+": "attempts failed in more than one way, and the rate counts them all",
     "!": "a surprise: not what the case expects",
-    "?": "inconclusive: these attempts could have missed the crash",
+    "?": "inconclusive: these attempts could have missed the crash, or are outdated",
     "*": "part of an attempt could not be watched",
     "~": "some attempts ran untraced",
     "^": "changed since the run before",

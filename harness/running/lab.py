@@ -15,6 +15,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from harness.engines.choice import open_engine
+from harness.environments.faults import without_registries
 from harness.environments.locking import declared_packages
 from harness.environments.locks import Lock
 from harness.environments.supply import Supply
@@ -52,6 +53,11 @@ class Conditions(Struct, frozen=True, kw_only=True):
     variables: dict[str, str] = {}
     jobs: int | None = None
     max_disk: int | None = None
+
+    def applied_to(self, variant: Variant, environment: Environment) -> Variant:
+        """The variant as it will really be run."""
+        variables = environment.variables | variant.variables | self.variables
+        return replace(variant, variables=variables, timeout=self.timeout or variant.timeout)
 
 
 class Lab:
@@ -102,11 +108,6 @@ class Lab:
             if key not in self._workbenches:
                 self._workbenches[key] = Workbench(self, environment)
             return self._workbenches[key]
-
-    def conditioned(self, variant: Variant, environment: Environment) -> Variant:
-        """The variant as it will really be run."""
-        variables = environment.variables | variant.variables | self.conditions.variables
-        return replace(variant, variables=variables, timeout=self.conditions.timeout or variant.timeout)
 
     def measure(
         self, case: Case, variant: Variant, environment: Environment, *, one_hang: bool = False
@@ -172,7 +173,7 @@ class Lab:
         trusts_hangs: bool = False,
     ) -> Cell:
         """Adds attempts while `choose` asks for one: True for a traced one, False for an untraced one."""
-        workbench, variant = self.workbench(environment), self.conditioned(variant, environment)
+        workbench, variant = self.workbench(environment), self.conditions.applied_to(variant, environment)
         expectation = expectation_for(variant.expect, cell.packages)
         trusts_hangs |= expectation is not None and Outcome.HANG in expectation.outcomes
         try:
@@ -192,7 +193,8 @@ class Lab:
                             on_idle=turn.set_idle,
                         ),
                     )
-                return seen, turn.had_company
+                stdout, stderr = map(without_registries, (seen.stdout, seen.stderr))
+                return replace(seen, stdout=stdout, stderr=stderr), turn.had_company
 
             while len(cell.attempts) - cell.total < _MOST_SPOILED and (trace := choose(cell)) is not None:
                 seen, had_company = attempt(trace)
@@ -220,7 +222,7 @@ class Lab:
 
     def _provenance(self, case: Case, variant: Variant, workbench: Workbench, lock: Lock) -> Provenance:
         environment = workbench.environment
-        variant = self.conditioned(variant, environment)
+        variant = self.conditions.applied_to(variant, environment)
         return Provenance(
             date=f"{datetime.now(UTC):%Y-%m-%dT%H:%M:%SZ}",
             machine=self._machine,

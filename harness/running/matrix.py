@@ -152,7 +152,7 @@ class MatrixRun:
         lock = self.known_lock(job.environment)
         if cell is None or lock is None or cell.provenance is None or not cell.outcome.is_evidence:
             return False
-        case_hash = job.case.digest(self._lab.conditioned(job.variant, job.environment))
+        case_hash = job.case.digest(self._lab.conditions.applied_to(job.variant, job.environment))
         then = (cell.provenance.lock_hash, cell.provenance.case_hash, cell.provenance.machine.engine)
         return then == (lock.digest, case_hash, self._lab.engine.name) and self._lab.conditions.attempts in (
             None,

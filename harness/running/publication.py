@@ -7,9 +7,11 @@ from msgspec.structs import replace
 from harness.running.journal import Journal
 from harness.running.lab import Lab
 from harness.running.matrix import MatrixRun
+from harness.running.outdated import outdated_cells
 from harness.running.tables import case_info, environment_info, results_of
 from harness.spec.model import Project
 from harness.spec.plan import Plan
+from harness.spec.wording import counted, listed
 from harness.verdicts.results import RESULTS_FILE, Cell, CellKey, Results, Shard, read_results, write_results
 from harness.verdicts.status import lacking_evidence
 
@@ -28,7 +30,9 @@ class Publication:
         # `merge`, or a pull of the folder, may have brought newer cells than a cut-short run left.
         dates = {cell.key: cell.date for cell in earlier.cells}
         journalled = {key: cell for key, cell in journal.read().items() if cell.date >= dates.get(key, "")}
-        self._cells = {cell.key: cell for cell in earlier.cells} | journalled
+        cells = {cell.key: cell for cell in earlier.cells} | journalled
+        outdated = outdated_cells(cells.values(), project)
+        self._cells = {key: replace(cell, outdated=key in outdated) for key, cell in cells.items()}
         self._finished = journalled if resume else {}
         if journalled and not resume:
             write_results(self._results(self._cells), folder)
@@ -50,6 +54,12 @@ class Publication:
         everything = self._results(self._cells | run.cells)
         everything = replace(everything, shard=shard if len(everything.cells) == len(run.cells) else None)
         write_results(everything, self._folder)
+        if outdated := [cell for cell in everything.cells if cell.outdated]:
+            lab.supply.progress.say(
+                f"Outdated by a change of case or environment: {counted(len(outdated), 'earlier cell')}. "
+                f"Measure {listed(sorted({cell.case for cell in outdated}))} again "
+                f"in {listed(sorted({cell.environment for cell in outdated}))}."
+            )
         own_cells = tuple(cell for cell in everything.cells if cell.key in run.cells)
         own = replace(self._results(run.cells), cells=own_cells, shard=shard)
         if not lacking_evidence(own):

@@ -23,7 +23,7 @@ def prepared_shell(
     lab: Lab, case: Case, variant: Variant, environment: Environment, command: str | None
 ) -> Iterator[Callable[[], int]]:
     """Gives a function that runs the shell and returns its exit status."""
-    workbench, variant = lab.workbench(environment), lab.conditioned(variant, environment)
+    workbench, variant = lab.workbench(environment), lab.conditions.applied_to(variant, environment)
     root = workbench.root()
     lacking = unmet(variant.needs, workbench.packages)
     if lacking:

@@ -42,12 +42,16 @@ _UNLOCKED_SIZE = 2_000_000_000
 _WORTH_DROPPING = 100_000_000
 
 
+class StaleLock(BadInput):
+    """matrix.yaml asks for something else than what was locked."""
+
+
 def stored_lock(environment: Environment, locks: Path | None, root: Path) -> Lock | None:
     if locks is None or environment.floating or not (path := locks / f"{environment.name}.json").is_file():
         return None
     lock = read_lock(path)
     if lock.request != with_local_hashes(environment, root).request_digest:
-        raise BadInput(
+        raise StaleLock(
             f"The lock of {environment.name} no longer matches matrix.yaml.",
             f"Run `crashmatrix lock --env {environment.name}`, or undo the change.",
         )

@@ -106,7 +106,8 @@ class Case(Struct, frozen=True, kw_only=True):
 
     def digest(self, variant: Variant) -> str:
         """Covers all that a variant's attempts depend on, and neither prose nor expectations."""
-        conditions = (variant.command, variant.variables, variant.timeout, variant.limits)
+        timeout = variant.timeout if variant.timeout % 1 else int(variant.timeout)  # 60.0 is 60
+        conditions = (variant.command, variant.variables, timeout, variant.limits)
         return digest_of(self.files, self.executables, self.build, conditions)
 
 

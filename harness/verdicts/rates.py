@@ -57,7 +57,9 @@ def shortfall(cell: Cell, need: Need) -> tuple[int, int]:
 
 
 def doubt_about(cell: Cell, need: Need | None) -> str | None:
-    """Why a cell without a crash could have missed one."""
+    """Why a cell cannot be believed; mostly, why one without a crash could have missed it."""
+    if cell.outdated:
+        return "its case or environment has changed since; measure it again"
     if cell.outcome.is_bad or not cell.outcome.is_evidence:
         return None
     if reason := next(filter(None, (attempt.unseen or attempt.spoiled for attempt in cell.attempts)), None):

@@ -68,9 +68,11 @@ def rated(cells: Sequence[Cell], cases: Sequence[CaseInfo]) -> tuple[Cell, ...]:
 
     def rate(cell: Cell) -> Cell:
         variant = variants.get((cell.case, cell.variant))
-        if variant is None or cell.outcome is Outcome.SKIPPED:
+        if variant is None:
             return cell
-        expectation = expectation_for(variant.expect, cell.packages)
+        if cell.outcome is Outcome.SKIPPED:
+            return replace(cell, inconclusive=doubt_about(cell, None))
+        expectation = None if cell.outdated else expectation_for(variant.expect, cell.packages)
         return replace(
             cell,
             expected=expectation.outcomes if expectation else None,

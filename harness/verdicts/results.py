@@ -97,6 +97,7 @@ class Cell(Place, frozen=True, kw_only=True):
     expected: tuple[Outcome, ...] | None = None  # None: unrated
     surprise: str | None = None  # how the cell differs from its expectation
     inconclusive: str | None = None  # why this pass could have missed the crash
+    outdated: bool = False  # its case or environment has changed since it was measured
     provenance: Provenance | None = None
     attempts: tuple[Attempt, ...] = ()
     history: tuple[PastNight, ...] = ()  # oldest first

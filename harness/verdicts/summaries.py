@@ -60,7 +60,7 @@ class CaseSummary(Struct, frozen=True, kw_only=True):
 def summarize(case: CaseInfo, cells: Iterable[Cell]) -> CaseSummary:
     """Cells of other cases are ignored. A variant that the case does not list counts as a trigger."""
     roles = {variant.name: variant.role for variant in case.variants}
-    own = [cell for cell in cells if cell.case == case.name and cell.outcome is not Outcome.SKIPPED]
+    own = [c for c in cells if c.case == case.name and c.outcome is not Outcome.SKIPPED and not c.outdated]
     triggers = [cell for cell in own if roles.get(cell.variant, "trigger") == "trigger"]
     others = [cell for cell in own if roles.get(cell.variant, "trigger") != "trigger"]
     unrelated = unrelated_crashes(triggers)

@@ -79,6 +79,45 @@ def test_a_filtered_run_updates_its_own_cells_and_keeps_the_others(project, cras
 
 
 @pytest.mark.parametrize(
+    ("file", "before", "after", "current"),
+    [
+        ("cases/demo/program.py", "(8)", "(16)", {"modern"}),
+        ("cases/demo/case.yaml", "args: crash", "args: burn", {"good", "modern"}),
+        ("cases/demo/case.yaml", "python>=3.12", "python>=3.11", {"bad", "good"}),
+        ("cases/demo/case.yaml", "role: control", "needs: python>=3.12", {"bad", "modern"}),
+        ("cases/demo/case.yaml", "variants:", "title: New\nvariants:", {"bad", "good", "modern"}),
+        ("matrix.yaml", "3.11}", "3.11, variables: {A: b}}", {"modern"}),
+        ("matrix.yaml", "3.11", "3.12", set()),
+        ("docker/locks/old.json", '"glibc"', "damaged", {"bad", "good", "modern"}),
+        ("docker/locks/old.json", '"glibc": "2.28"', '"glibc": "2.17"', {"modern"}),
+    ],
+)
+def test_a_change_outdates_the_cells_that_it_touches(project, crashmatrix, file, before, after, current):
+    options = ("--engine=sandbox", "--attempts=1")
+    crashmatrix("run", *options, "--env=old", "--timeout=30", "--set-env=C=d")
+    (project / file).write_text((project / file).read_text().replace(before, after))
+    done = crashmatrix("run", *options, "--env=new")
+    earlier = [cell for cell in stored(project) if cell["environment"] == "old"]
+    assert table(earlier) == {key: outcome for key, outcome in TABLE.items() if key[1] == "old"}
+    for field in ("outdated", "inconclusive"):
+        assert {cell["variant"] for cell in earlier if field not in cell} == current
+    assert ("Measure demo again in old." in done.stderr) == (len(current) < 3)
+
+
+def test_an_outdated_crash_supports_no_claim_until_the_change_is_undone(project, crashmatrix):
+    def known():
+        crashmatrix("run", "--engine=sandbox", "--env=new", "--attempts=1")
+        return "segfault in python 3.11" in (project / "results/README.md").read_text()
+
+    (project / "cases/demo/case.yaml").write_text(f"packages: python\n{CASE}")
+    crashmatrix("run", "--engine=sandbox", "--env=old", "--attempts=1")
+    (project / "cases/demo/program.py").write_text("")
+    assert not known()
+    (project / "cases/demo/program.py").write_text(PROGRAM)
+    assert known()
+
+
+@pytest.mark.parametrize(
     ("expect", "surprise"),
     [
         ("pass", "expected pass, measured segfault"),

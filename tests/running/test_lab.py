@@ -33,6 +33,15 @@ def test_a_need_that_is_not_met_is_skipped_and_named(labs):
     assert "numpy" in cell.reason
 
 
+def test_a_log_does_not_publish_the_users_mirror(labs, monkeypatch):
+    labs("sandbox").measure(*cell_for(""))
+    monkeypatch.setenv("UV_DEFAULT_INDEX", "https://me:secret@mirror.example/simple")
+    said = "https://me:secret@mirror.example/a.whl http://mirror.example.test/b"
+    cell = labs("sandbox").measure(*cell_for(f"print({said!r}); raise OSError({said!r})"))
+    kept = "https://<registry>/a.whl http://mirror.example.test/b"
+    assert (cell.attempts[0].stdout, cell.exception.message) == (f"{kept}\n", kept)
+
+
 def test_a_fixed_number_of_attempts_gives_a_rate_and_is_never_added_to():
     source = f"import os\nif os.urandom(1)[0] % 2: {CRASH}"
     with Lab(Conditions(engine="sandbox", attempts=30)) as lab:
