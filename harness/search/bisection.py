@@ -1,5 +1,6 @@
 """Searching one line of releases: probe, hold the edges alike, then make sure of them."""
 
+from collections import defaultdict
 from collections.abc import Callable, Iterable
 from itertools import groupby, pairwise
 
@@ -55,7 +56,7 @@ class Bisection:
         self.doubts: dict[int, str] = {}  # passes that could have missed the crash
         self.passes_alone: dict[int, Trial] = {}  # bad in one setting, and good in this one
         self._held: set[tuple[int, int]] = set()
-        self._needs: dict[int, tuple[int, int]] = {}
+        self._confirmed: dict[int, set[tuple[int, int]]] = defaultdict(set)  # the needs already tried for
         self._retried: set[int] = set()
         self._has_announced = False
 
@@ -222,7 +223,7 @@ class Bisection:
                 self.passes_alone[moved] = was if moved == good else trial
             if trial.verdict == "bad" or moved == good:
                 self.found[moved] = trial
-                self._needs.pop(moved, None)
+                self._confirmed.pop(moved, None)
             if trial.verdict != was.verdict or not left:
                 return
 
@@ -282,12 +283,12 @@ class Bisection:
         self.doubts = {i: doubt_about(self.found[i].cell, needs[i]) or "" for i in short if crashing}
         if not crashing:  # without tracing, a child's crash would have looked just like this
             self.doubts = {i: a.unseen for i in good for a in self.found[i].cell.attempts if a.unseen}
-        waiting = [index for index in short if self._needs.get(index, (0, 0)) < needs[index][:2]]
+        waiting = [index for index in short if needs[index][:2] not in self._confirmed[index]]
         # An edge that gives way makes the work on the releases behind it needless.
         waiting = [index for index in waiting if index in at_edges] or waiting
 
         def confirm(index: int) -> None:
-            self._needs[index] = needs[index][:2]
+            self._confirmed[index].add(needs[index][:2])
             self.found[index] = self._trials.confirm(self.found[index], needs[index])
 
         return self._each("confirming passes", confirm, waiting)

@@ -59,6 +59,18 @@ def test_the_fix_of_a_race_takes_more_attempts_and_untraced_ones(bisect):
     assert not all(attempt.traced for attempt in found[1].cell.attempts)
 
 
+def test_a_race_that_passes_its_first_round_still_gets_its_fix_confirmed(bisect, monkeypatch):
+    attempt, lucky = Session.attempt, iter(range(6))
+
+    def first_ones_lucky(session, files, command, variables, *rest, trace, **options):
+        variables = variables | {"LUCKY": "1"} if trace and next(lucky, None) is not None else variables
+        return attempt(session, files, command, variables, *rest, trace=trace, **options)
+
+    monkeypatch.setattr(Session, "attempt", first_ones_lucky)
+    answer, found = bisect("import os, racy\n'LUCKY' in os.environ or racy.run()", "racy")
+    assert (found[0].is_flaky, answer.ranges[0].first_fixed) == (True, "2.0")
+
+
 def test_passes_that_could_not_be_watched_are_no_answer(bisect, monkeypatch):
     attempt = Session.attempt
 

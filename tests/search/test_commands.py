@@ -98,7 +98,7 @@ def test_packages_come_from_the_header_and_from_the_imports(ask, tmp_path):
     (tmp_path / "repro.py").write_text(f"{header}import narrow\nnarrow.run()\nimport base\n")
     answer = ask("try", "narrow")
     assert answer["cells"][0]["packages"].items() >= {"narrow": "1.0", "base": "2.0"}.items()
-    assert "so base 1.0 was added" in answer["notes"][0]
+    assert "so base 2.0 was added" in answer["notes"][0]
 
 
 def test_blame_finds_two_changes_that_it_takes_together_even_against_declared_needs(ask, tmp_path):
