@@ -1,4 +1,5 @@
 import argparse
+import os
 from collections import defaultdict
 from statistics import median
 
@@ -36,6 +37,8 @@ def main() -> None:
     arguments = parser.parse_args()
     if unknown := set(arguments.names) - set(BENCHMARKS):
         parser.error(f"there is no benchmark {min(unknown)}")
+    # Some images set it, and then both sides would compile their own code at every start.
+    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
     print("| Work | crashmatrix | Peer | Ratio |\n|---|---|---|---|", flush=True)
     for name in arguments.names or BENCHMARKS:
         rounds = defaultdict(list)
