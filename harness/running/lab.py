@@ -24,6 +24,7 @@ from harness.files import digest_of
 from harness.progress import Progress
 from harness.running.cores import Cores
 from harness.running.disk import Disk
+from harness.running.memory import return_freed_memory
 from harness.running.sessions import Sessions
 from harness.running.workbench import Workbench
 from harness.spec.model import Case, Environment, Variant
@@ -74,6 +75,7 @@ class Lab:
         registry: str | None = None,
         pushes: bool = False,
     ) -> None:
+        return_freed_memory()
         self.conditions, self.locks, self.builds_images = conditions, locks, builds_images
         self.registry, self.pushes = registry, pushes
         self.push_failures: list[str] = []
