@@ -25,6 +25,8 @@ from harness.errors import BadInput, MachineFault, Unavailable
 _OURS = "crashmatrix/"
 _CLAIMS = "crashmatrix-claims/"
 _REPOSITORY = re.compile(r"([A-Za-z0-9.-]+|\[[0-9A-Fa-f:]+\])(:\d+)?(/[a-z0-9]+([._-]+[a-z0-9]+)*)+")
+# The daemon adds up the files' bytes. Their blocks and its own records took 7% more for many small files.
+_ON_DISK = 1.08
 # How daemons say that a registry answered, and has no such image.
 _ABSENT = ("not found", "manifest unknown", "name unknown")
 
@@ -151,7 +153,7 @@ class Images:
             tags = _tags_of(image)
             for claim in (tag for tag in tags if tag == self.claim_of(tag)):
                 names = (tag for tag in tags if tag.startswith(_OURS) and self.claim_of(tag) == claim)
-                own.append(OwnImage(min(names, default=claim), image["Size"]))
+                own.append(OwnImage(min(names, default=claim), int(image["Size"] * _ON_DISK)))
         return own
 
     def remove(self, tag: str) -> bool:

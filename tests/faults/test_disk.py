@@ -1,6 +1,7 @@
 """A full disk, --max-disk, clean and doctor."""
 
 import os
+import re
 import subprocess
 import time
 from contextlib import ExitStack
@@ -130,7 +131,8 @@ def test_clean_takes_only_what_is_its_own(sites, mirror, docker_client):
     second.command("run", "--engine=docker", "--env=good")
     assert docker_client.inspect_image(tag)["Id"] == built, "the second cache built its own"
 
-    assert f"image {tag}" in first.command("clean").said
+    [counted] = re.findall(rf"(\d+) MB  image {tag}", first.command("clean").said)
+    assert int(counted) * 1e6 > 1.05 * docker_client.inspect_image(tag)["Size"], "files fill whole blocks"
     assert "0 MB  in all" in first.command("clean", "--all").said
     assert (first.store.names(), (first.cache / "notes.txt").read_text()) == ([], "mine")
     assert docker_client.inspect_image(tag)["Id"] == built, "the second cache still uses it"
