@@ -1,7 +1,7 @@
 """Earlier cells that no longer speak for the project, because their case or environment has changed."""
 
+from collections import defaultdict
 from collections.abc import Iterable
-from functools import cache
 
 from harness.errors import BadInput
 from harness.running.lab import Conditions
@@ -14,28 +14,33 @@ from harness.verdicts.results import Cell, CellKey
 
 def outdated_cells(cells: Iterable[Cell], project: Project) -> set[CellKey]:
     rows = {(case.name, one.name): (case, one) for case in project.cases for one in case.variants}
-    environments = {environment.name: environment for environment in project.environments}
+    by_environment: dict[str, list[Cell]] = defaultdict(list)
+    for cell in cells:
+        if (cell.case, cell.variant) in rows:
+            by_environment[cell.environment].append(cell)
+    outdated: set[CellKey] = set()
+    for environment in project.environments:
+        if found := by_environment[environment.name]:
+            outdated |= _of_another_lock(found, environment, project)
+            outdated |= {c.key for c in found if not _is_of(c, *rows[c.case, c.variant], environment)}
+    return outdated
 
-    @cache
-    def locked(name: str) -> tuple[str, dict[str, str]] | None:
-        lock = stored_lock(environments[name], project.locks, project.root)
-        return (lock.digest, lock.packages) if lock else None
 
-    def holds(cell: Cell) -> bool:
-        try:
-            lock = locked(cell.environment)
-        except StaleLock:
-            return False
-        except BadInput:  # a damaged lock says nothing against the cells
-            lock = None
-        if lock and cell.provenance and lock[0] != cell.provenance.lock_hash:
-            return False
-        if lock and lock[1] != cell.packages:
-            return False
-        return _is_of(cell, *rows[cell.case, cell.variant], environments[cell.environment])
-
-    known = (cell for cell in cells if (cell.case, cell.variant) in rows and cell.environment in environments)
-    return {cell.key for cell in known if not holds(cell)}
+def _of_another_lock(cells: list[Cell], environment: Environment, project: Project) -> set[CellKey]:
+    try:
+        lock = stored_lock(environment, project.locks, project.root)
+    except StaleLock:
+        return {cell.key for cell in cells}
+    except BadInput:  # a damaged lock says nothing against the cells
+        return set()
+    if lock is None:
+        return set()
+    digest, packages = lock.digest, lock.packages
+    return {
+        cell.key
+        for cell in cells
+        if cell.packages != packages or (cell.provenance and cell.provenance.lock_hash != digest)
+    }
 
 
 def _is_of(cell: Cell, case: Case, variant: Variant, environment: Environment) -> bool:
