@@ -6,7 +6,7 @@ from functools import partial
 from pathlib import Path
 
 from benchmarks.timing import CRASHMATRIX, Sample, call, scratch, seconds, timed
-from harness.running.lab import Conditions, Lab
+from harness.running.runner import Conditions, Runner
 from harness.spec.model import Environment
 
 _MORE = 300
@@ -18,10 +18,10 @@ def _each(count: int, *command: object) -> float:
 
 def measure(rounds: int) -> Iterator[Sample]:
     python = Environment(name="python", python="3.8")
-    with scratch() as folder, chdir(folder), Lab(Conditions(), builds_images=True) as with_images:
-        image = with_images.workbench(python).root().image
-        with Lab(Conditions()) as lab:
-            interpreter = f"{lab.workbench(python).root().prefix}/bin/python"
+    with scratch() as folder, chdir(folder), Runner(Conditions(), builds_images=True) as with_images:
+        image = with_images.prepared(python).root().image
+        with Runner(Conditions()) as runner:
+            interpreter = f"{runner.prepared(python).root().prefix}/bin/python"
         Path("empty.py").touch()
         for engine in ("sandbox", "docker"):
             attempts = partial(timed, CRASHMATRIX, "try", "empty.py", "--python=3.8", f"--engine={engine}")

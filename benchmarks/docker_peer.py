@@ -12,10 +12,10 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from benchmarks.timing import call, scratch
+from harness.environments.fetcher import Fetcher
 from harness.environments.locks import Lock
 from harness.environments.python_packages import fetch
-from harness.environments.supply import Supply
-from harness.running.lab import Conditions, Lab
+from harness.running.runner import Conditions, Runner
 from harness.spec.model import BUILD_FOLDER, CASE_FOLDER, Environment, Variant
 
 _ANY_STATUS = [status for status in range(256) if status not in (125, 126, 127)]  # those are Docker's own
@@ -33,10 +33,10 @@ class _Quiet(SimpleHTTPRequestHandler):
 def loopback_index(locks: Iterable[Lock]) -> Iterator[str]:
     """The address of an index that holds the locks' PyPI files."""
     with scratch() as folder:
-        supply = Supply()
+        fetcher = Fetcher()
         for package in {package.file: package for lock in locks for package in lock.pypi}.values():
             (folder / package.name).mkdir(exist_ok=True)
-            fetch(supply, package, folder / package.name)
+            fetch(fetcher, package, folder / package.name)
         with ThreadingHTTPServer(("127.0.0.1", 0), partial(_Quiet, directory=str(folder))) as server:
             threading.Thread(target=server.serve_forever, daemon=True).start()
             yield f"http://127.0.0.1:{server.server_port}"
@@ -48,8 +48,8 @@ def base_image(environment: Environment) -> str:
     if environment.python:
         # Later versions of pip refuse the metadata of some old releases.
         environment = Environment(name="peer-base", python=environment.python, conda=("pip<24",))
-    with Lab(Conditions(engine="docker"), builds_images=True) as lab:
-        return lab.workbench(replace(environment, name="peer-base")).root().image or ""
+    with Runner(Conditions(engine="docker"), builds_images=True) as runner:
+        return runner.prepared(replace(environment, name="peer-base")).root().image or ""
 
 
 @contextmanager

@@ -11,7 +11,7 @@ from unittest.mock import patch
 from benchmarks.docker_peer import base_image, built_image, loopback_index
 from benchmarks.timing import Sample, empty_cache, scratch, seconds
 from harness.environments.locks import Lock
-from harness.running.lab import Conditions, Lab
+from harness.running.runner import Conditions, Runner
 from harness.spec.model import Environment
 
 PYTHON = Environment(name="python", python="3.8")
@@ -21,8 +21,8 @@ TORCH = Environment(
 
 
 def _build(environment: Environment, locks: Path) -> None:
-    with Lab(Conditions(engine="docker"), locks=locks, builds_images=True) as lab:
-        lab.workbench(environment).root()
+    with Runner(Conditions(engine="docker"), locks=locks, builds_images=True) as runner:
+        runner.prepared(environment).root()
 
 
 def _round(lock: Lock, locks: Path, index: str) -> Iterator[Sample]:
@@ -38,8 +38,8 @@ def _round(lock: Lock, locks: Path, index: str) -> Iterator[Sample]:
 
 def measure(rounds: int) -> Iterator[Sample]:
     with scratch() as locks:
-        with Lab(Conditions(), locks=locks) as lab:
-            lock = lab.workbench(TORCH).lock()
+        with Runner(Conditions(), locks=locks) as runner:
+            lock = runner.prepared(TORCH).lock()
         with loopback_index([lock]) as index:
             for _ in range(rounds):
                 yield from _round(lock, locks, index)

@@ -10,9 +10,9 @@ from unittest.mock import patch
 
 from benchmarks.docker_peer import base_image, built_image, loopback_index
 from benchmarks.timing import CORES, CRASHMATRIX, ROOT, Sample, call, empty_cache, scratch, timed
+from harness.environments.cache.store import disk_share
 from harness.environments.locks import Lock
-from harness.environments.store import disk_share
-from harness.running.lab import Conditions, Lab
+from harness.running.runner import Conditions, Runner
 from harness.spec.model import Environment
 
 SCRIPT = ROOT / "checks" / "cases" / "pandas_rolling_center.py"
@@ -57,13 +57,13 @@ def _images_size(cells: list[dict[str, dict[str, str]]]) -> tuple[float, float]:
     def lock_of(versions: dict[str, str]) -> Lock:
         names = ("pandas", "numpy", "python-dateutil", "pytz", "six")
         pins = tuple(f"{name}=={versions[name]}" for name in names)
-        return lab.workbench(Environment(name="peer", python="3.8", pypi=pins)).lock()
+        return runner.prepared(Environment(name="peer", python="3.8", pypi=pins)).lock()
 
     def size(image: str) -> float:
         return int(call("docker", "inspect", "--format={{.Size}}", image)) / 1e6
 
     with empty_cache(), ExitStack() as stack:
-        with Lab(Conditions()) as lab:
+        with Runner(Conditions()) as runner:
             locks = [lock_of(cell["packages"]) for cell in cells]
         base, index = base_image(PYTHON), stack.enter_context(loopback_index(locks))
         listed = sum(size(stack.enter_context(built_image(base, lock, index))) for lock in locks)
@@ -73,8 +73,8 @@ def _images_size(cells: list[dict[str, dict[str, str]]]) -> tuple[float, float]:
 def measure(rounds: int) -> Iterator[Sample]:
     for _ in range(rounds):
         with empty_cache():
-            with Lab(Conditions(engine="sandbox")) as lab:
-                interpreter = f"{lab.workbench(PYTHON).root().prefix}/bin/python"
+            with Runner(Conditions(engine="sandbox")) as runner:
+                interpreter = f"{runner.prepared(PYTHON).root().prefix}/bin/python"
             call(CRASHMATRIX, "try", ROOT / "benchmarks" / "__init__.py", "--python=3.8", "--engine=sandbox")
             answer = timed(CRASHMATRIX, "bisect", *QUESTION, "--bad=1.1.0")
             cells = json.loads(call(*_SWEEP, statuses=[1]))["cells"]

@@ -1,13 +1,26 @@
 """Every error that a user can meet. Each says what happened, then what to try."""
 
+from enum import StrEnum
+
+
+class Obstacle(StrEnum):
+    """Why a cell gave no evidence, for code to act on. The cell's `reason` says it to a person."""
+
+    NO_WHEEL = "no-wheel"  # nothing on offer fits this Python and base
+    IMPORT_FAILS = "import-fails"  # a package raises when it is imported
+    BUILD_FAILS = "build-fails"
+    SKIPPED_ITSELF = "skipped-itself"  # exit status 77 or 125, or a test run in which no test ran
+    NOT_REACHED = "not-reached"  # the reproducer stopped before the code in question
+
 
 class CrashmatrixError(Exception):
     """A failure with a known cause, shown without a traceback."""
 
     exit_status = 3
 
-    def __init__(self, message: str, hint: str | None = None) -> None:
+    def __init__(self, message: str, hint: str | None = None, obstacle: Obstacle | None = None) -> None:
         super().__init__(message)
+        self.obstacle = obstacle
         self.message = message
         self.hint = hint
 

@@ -8,7 +8,7 @@ import pytest
 from harness.engines.daemon import connect
 from harness.engines.session import pack_files
 from harness.errors import MachineFault
-from harness.running.lab import Conditions, Lab
+from harness.running.runner import Conditions, Runner
 from harness.spec.model import CASE_FOLDER, Environment, Limits
 from tests.faults.servers import Mirror
 
@@ -38,14 +38,14 @@ def engine(request):
 
 
 @pytest.fixture(scope="session")
-def labs():
+def runners():
     with ExitStack() as stack:
-        yield functools.cache(lambda engine: stack.enter_context(Lab(Conditions(engine=engine))))
+        yield functools.cache(lambda engine: stack.enter_context(Runner(Conditions(engine=engine))))
 
 
 @pytest.fixture
-def lab(labs, engine):
-    return labs(engine)
+def runner(runners, engine):
+    return runners(engine)
 
 
 @pytest.fixture
@@ -56,14 +56,14 @@ def mirror():
 
 
 @pytest.fixture
-def attempt(lab):
+def attempt(runner):
     """Runs a Python program once and gives what the supervisor saw."""
 
     def run(source, *, python="3.12", timeout=10, trace=True, limits=None, command=None, variables=None):
-        root = lab.workbench(Environment(name=f"python-{python}", python=python)).root()
+        root = runner.prepared(Environment(name=f"python-{python}", python=python)).root()
         files = pack_files({"program.py": source.encode()})
         command = command or ["python", f"{CASE_FOLDER}/program.py"]
-        return lab.sessions.use(
+        return runner.sessions.use(
             root,
             limits or Limits(),
             lambda session: session.attempt(files, command, variables or {}, timeout, trace=trace)[0],

@@ -7,8 +7,8 @@ from msgspec import Struct
 from harness.catalogue.evidence import Evidence
 from harness.catalogue.listed import Assessment, assess, choices_for, strength
 from harness.catalogue.model import Catalogue, Entry, Measurement, Workaround
+from harness.inventory import Unusable, VersionList
 from harness.spec.outcomes import Outcome
-from harness.spec.version_lists import Unusable, VersionList
 from harness.spec.versions import parse_version
 from harness.verdicts.results import SCHEMA
 

@@ -11,7 +11,7 @@ from harness.catalogue.evidence import spell
 from harness.catalogue.listed import LAST_PATCH, Choices, assess, choices_for
 from harness.catalogue.model import Catalogue, Trigger
 from harness.catalogue.wording import single_line
-from harness.spec.version_lists import VersionList
+from harness.inventory import VersionList
 from harness.spec.versions import parse_version, satisfies
 
 _MOST_STEPS = 100  # releases numbered by date are too far apart to enumerate

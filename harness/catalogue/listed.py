@@ -8,7 +8,7 @@ from msgspec import Struct
 
 from harness.catalogue.evidence import Evidence, Judgement, judge, spell
 from harness.catalogue.model import Trigger
-from harness.spec.version_lists import VersionList
+from harness.inventory import VersionList
 from harness.spec.versions import satisfies
 
 # Each listed package with the exact versions that it may have; none where the list does not tell.

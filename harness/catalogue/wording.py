@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from harness.catalogue.checking import Answer, Finding, SafeRelease, Triggered
 from harness.catalogue.evidence import spell
-from harness.spec.wording import printable
+from harness.text import printable
 
 _MOST_LISTED = 20
 

@@ -38,21 +38,21 @@ def blame(
     import msgspec
 
     from harness.cli import inquiry
+    from harness.inventory import read_version_list
     from harness.search import varying
     from harness.search.blaming import Blaming, describe, sides
     from harness.search.listings import listing_of, omissions
     from harness.search.trials import Trials
-    from harness.spec.version_lists import read_version_list
 
     conditions = options.conditions_from(engine, attempts, timeout, set_env, jobs, max_disk)
     lists = [read_version_list(good), read_version_list(bad)]
     program = inquiry.script_at(script, files, arguments, memory, companions, *(one.pins for one in lists))
     inquiry.check_out(out, program)
-    with inquiry.opened(conditions) as (lab, releases):
+    with inquiry.opened(conditions) as (runner, releases):
         listings = [listing_of(releases, one) for one in lists]
         changed = [name for name, version in lists[1].pins.items() if lists[0].pins.get(name) != version]
         changed.sort(key=lambda name: name not in program.imported_names)
-        trials = Trials(lab, program, changed[:3], bad_exception)
+        trials = Trials(runner, program, changed[:3], bad_exception)
         for variant in varying.to_search(trials, vary):
             ends = sides(trials, releases, listings, companions or (), python, variant)
             if ends[1].verdict != "good":

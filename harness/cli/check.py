@@ -40,11 +40,11 @@ def check(
     from harness.catalogue.constraints import constraints_for
     from harness.catalogue.loading import load_catalogue
     from harness.catalogue.wording import describe
-    from harness.spec.version_lists import read_version_list
+    from harness.inventory import read_version_list
 
     catalogue = load_catalogue(results)
     if file is None:
-        from harness.spec.version_lists.installed import read_active_environment
+        from harness.inventory.installed import read_active_environment
 
         listed = read_active_environment()
     else:

@@ -10,7 +10,7 @@ from rich.progress import Progress as Bars
 from rich.text import Text
 
 from harness.progress import Progress, size_text
-from harness.spec.wording import printable
+from harness.text import printable
 from harness.verdicts.results import Cell
 
 _WORTH_A_LINE = 2  # seconds

@@ -1,4 +1,4 @@
-"""What the searches do alike: open a lab around a question, and present the answer."""
+"""What the searches do alike: open a runner around a question, and present the answer."""
 
 import re
 import shlex
@@ -18,28 +18,28 @@ from rich.console import Console
 from harness.catalogue.matching import known_crashes
 from harness.catalogue.model import shipped_catalogue
 from harness.cli.display import Display
+from harness.environments.releases import Releases
 from harness.errors import BadInput
+from harness.inventory import VersionList, read_version_list
 from harness.reports.terminal import print_table
-from harness.running.lab import Conditions, Lab
+from harness.running.runner import Conditions, Runner
 from harness.search.listings import listing_of
 from harness.search.questions import Question, ask
-from harness.search.releases import Releases
 from harness.search.scripts import Script, read_script
 from harness.search.trials import Trial
 from harness.spec.model import Limits
 from harness.spec.requirements import package_name
 from harness.spec.values import parse_date, parse_size
-from harness.spec.version_lists import VersionList, read_version_list
-from harness.spec.wording import listed, printable
+from harness.text import listed, printable
 from harness.verdicts.results import RESULTS_FILE, Results, encode_results, read_results, write_results
 
 _WRITING = ("--out", "--save", "--source", "--title", "--project")
 
 
 @contextmanager
-def opened(conditions: Conditions, from_conda: bool = False) -> Iterator[tuple[Lab, Releases]]:
-    with Display() as display, Lab(conditions, display) as lab:
-        yield lab, Releases(lab.supply, from_conda)
+def opened(conditions: Conditions, from_conda: bool = False) -> Iterator[tuple[Runner, Releases]]:
+    with Display() as display, Runner(conditions, display) as runner:
+        yield runner, Releases(runner.fetcher, from_conda)
 
 
 def script_at(

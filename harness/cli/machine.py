@@ -20,19 +20,19 @@ def clean(
     Example: crashmatrix clean --max-disk 5GB
     """
     from harness.engines.containers import Docker
-    from harness.environments.store import disk_share
-    from harness.environments.supply import Supply
+    from harness.environments.cache.store import disk_share
+    from harness.environments.fetcher import Fetcher
     from harness.progress import size_text
     from harness.running.disk import inventory, prune
     from harness.spec.values import parse_size
 
     budget = 0 if everything else None if max_disk is None else parse_size(max_disk)
-    supply = Supply()
-    store = supply.store
+    fetcher = Fetcher()
+    store = fetcher.store
     store.sweep()
     with ExitStack() as holds:
         try:
-            images = Docker(supply, holds).images
+            images = Docker(fetcher, holds).images
         except MachineFault as error:
             images = None
             typer.echo(f"Images are not shown. {error.message}", err=True)
@@ -59,7 +59,7 @@ def doctor() -> None:
     import shutil
 
     from harness.cli.display import Display
-    from harness.environments.store import Store
+    from harness.environments.cache.store import Store
     from harness.progress import size_text
     from harness.running.checkup import check_engine
 

@@ -60,7 +60,7 @@ def application() -> typer.Typer:
 
 
 def _fail(error: BaseException, message: str, status: int) -> NoReturn:
-    from harness.spec.wording import printable
+    from harness.text import printable
 
     sys.stdout.flush()
     print(printable("\n".join([message, *getattr(error, "__notes__", ())])), file=sys.stderr, flush=True)

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 if TYPE_CHECKING:
-    from harness.running.lab import Conditions
+    from harness.running.runner import Conditions
 
 
 class EngineName(StrEnum):
@@ -69,7 +69,7 @@ def conditions_from(
     jobs: int | None = None,
     max_disk: str | None = None,
 ) -> "Conditions":
-    from harness.running.lab import Conditions
+    from harness.running.runner import Conditions
     from harness.spec.requirements import parse_variable
     from harness.spec.values import parse_seconds, parse_size
 

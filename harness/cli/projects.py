@@ -27,7 +27,7 @@ def init(
     """
     from harness.projects.origin import named_origin, own_origin
     from harness.projects.starting import start_project
-    from harness.spec.wording import printable
+    from harness.text import printable
 
     origin = own_origin() if source is None else named_origin(source)
     written, kept = start_project(folder, origin)
@@ -65,10 +65,10 @@ def export(
 
     from harness.cli.display import Display
     from harness.projects.exporting import export_cell
-    from harness.running.lab import Lab
+    from harness.running.runner import Runner
     from harness.spec.plan import select_cell
     from harness.spec.project import load_project
-    from harness.spec.wording import printable
+    from harness.text import printable
     from harness.verdicts.results import RESULTS_FILE, Results, read_results
 
     conditions = options.conditions_from(engine, timeout=timeout, set_env=set_env)
@@ -78,9 +78,9 @@ def export(
     folder = out or Path(f"{chosen.name}-{variant.name}-{place.name}")
     usual = project / "results" / RESULTS_FILE
     measured = read_results(results or usual) if results or usual.exists() else Results(cells=())
-    with Display() as display, Lab(conditions, display, root=loaded.root, locks=loaded.locks) as lab:
-        chosen = replace(chosen, variants=(lab.conditions.applied_to(variant, place),))
-        export_cell(lab.supply, chosen, place, lab.workbench(place).lock(), measured, folder)
+    with Display() as display, Runner(conditions, display, root=loaded.root, locks=loaded.locks) as runner:
+        chosen = replace(chosen, variants=(runner.conditions.applied_to(variant, place),))
+        export_cell(runner.fetcher, chosen, place, runner.prepared(place).lock(), measured, folder)
     typer.echo(printable(f"Wrote {folder}. Its README.md has the two commands that build and run it."))
 
 

@@ -50,10 +50,10 @@ def run(
     from harness.reports.publish import check_folder, write_reports
     from harness.reports.terminal import print_table
     from harness.running.journal import Journal
-    from harness.running.lab import Lab
+    from harness.running.preparation import stored_lock
     from harness.running.publication import Publication
+    from harness.running.runner import Runner
     from harness.running.spelling import check_names
-    from harness.running.workbench import stored_lock
     from harness.spec.plan import parse_shard, select
     from harness.spec.project import load_project
     from harness.verdicts.results import Shard, encode_results, read_results
@@ -81,7 +81,7 @@ def run(
     with Journal(folder) as journal, Display() as display:
         publication = Publication(loaded, folder, journal, resume)
         try:
-            with Lab(
+            with Runner(
                 conditions,
                 display,
                 root=loaded.root,
@@ -89,8 +89,8 @@ def run(
                 builds_images=True,
                 registry=registry,
                 pushes=push,
-            ) as lab:
-                results, own = publication.measure(lab, plan, part, reference)
+            ) as runner:
+                results, own = publication.measure(runner, plan, part, reference)
         except BaseException as error:
             if kept := len(journal.read()):
                 error.add_note(
@@ -103,8 +103,8 @@ def run(
     else:
         print_table(own, Console())
     announce(own)
-    typer.echo("\n".join([*lab.push_failures, f"Wrote {folder / 'index.html'}"]), err=True)
-    raise typer.Exit(exit_status(own) or (3 if lab.push_failures else 0))
+    typer.echo("\n".join([*runner.push_failures, f"Wrote {folder / 'index.html'}"]), err=True)
+    raise typer.Exit(exit_status(own) or (3 if runner.push_failures else 0))
 
 
 def lock(
@@ -124,9 +124,9 @@ def lock(
     Example: crashmatrix lock --all
     """
     from harness.cli.display import Display
-    from harness.running.lab import Lab
+    from harness.running.preparation import PreparedEnvironment, has_current_lock
+    from harness.running.runner import Runner
     from harness.running.threads import side_by_side
-    from harness.running.workbench import Workbench, has_current_lock
     from harness.spec.model import Environment
     from harness.spec.plan import choose_environments
     from harness.spec.project import load_project
@@ -142,18 +142,18 @@ def lock(
         typer.echo("Every lock matches matrix.yaml.")
         return
     conditions = options.conditions_from(engine, max_disk=max_disk)
-    with Display() as display, Lab(conditions, display, root=loaded.root, locks=loaded.locks) as lab:
+    with Display() as display, Runner(conditions, display, root=loaded.root, locks=loaded.locks) as runner:
 
         def fails(environment: Environment) -> bool:
             try:
-                made = Workbench(lab, environment, anew=True).lock()
+                made = PreparedEnvironment(runner, environment, anew=True).lock()
                 display.say(f"{environment.name}: locked {len(made.packages)} packages.")
             except (Broken, Unavailable) as error:
                 display.say(f"{environment.name}: not locked. {error}")
                 return isinstance(error, Broken) or not environment.optional
             return False
 
-        failures = side_by_side(fails, chosen, lab.cores.count)
+        failures = side_by_side(fails, chosen, runner.cores.count)
     raise typer.Exit(CrashmatrixError.exit_status if any(failures) else 0)
 
 

@@ -58,9 +58,9 @@ def try_(
     request = inquiry.Request.read(program, specs, companions, python, from_file, day)
     saver = inquiry.saver(project, save, source, title)
     inquiry.check_out(out, program)
-    with inquiry.opened(conditions, conda) as (lab, releases):
+    with inquiry.opened(conditions, conda) as (runner, releases):
         question = request.question(releases)
-        trials = Trials(lab, program, question.packages, bad_exception)
+        trials = Trials(runner, program, question.packages, bad_exception)
         found = sweep(trials, question, releases, program.variant)
         found, effects = varying.vary(trials, found) if vary else (found, [])
         results = trials.results(found)
@@ -135,9 +135,9 @@ def bisect(
     request = inquiry.Request.read(program, specs, companions, python, from_file, day)
     saver = inquiry.saver(project, save, source, title)
     inquiry.check_out(out, program)
-    with inquiry.opened(conditions, conda) as (lab, releases):
+    with inquiry.opened(conditions, conda) as (runner, releases):
         question = request.question(releases, one_axis=True)
-        trials = Trials(lab, program, question.packages, bad_exception)
+        trials = Trials(runner, program, question.packages, bad_exception)
         for variant in varying.to_search(trials, vary):
             bisection = Bisection(trials, question, releases, variant, bad)
             bisection.search(every)

@@ -43,7 +43,7 @@ def shell(
     Example: crashmatrix shell repro.py numpy==1.23.2
     """
     from harness.cli.display import Display
-    from harness.running.lab import Lab
+    from harness.running.runner import Runner
     from harness.running.shell import prepared_shell
     from harness.spec.plan import select_cell
     from harness.spec.project import load_project
@@ -57,17 +57,19 @@ def shell(
     with ExitStack() as stack:
         with Display() as display:
             root, locks = (loaded.root, loaded.locks) if loaded else (Path(), None)
-            lab = stack.enter_context(Lab(conditions, display, root=root, locks=locks))
+            runner = stack.enter_context(Runner(conditions, display, root=root, locks=locks))
             if cell is None:
                 from harness.cli import inquiry
-                from harness.search.releases import Releases
+                from harness.environments.releases import Releases
                 from harness.search.sweeping import only_cell
 
                 script = inquiry.script_at(Path(case), files, arguments, memory, environment, companions)
                 request = inquiry.Request.read(script, environment, companions, python, from_file, day)
-                releases = Releases(lab.supply, conda)
-                cell = only_cell(lab, request.question(releases), releases)
-            enter = stack.enter_context(prepared_shell(lab, cell[0], cell[0].variants[0], cell[1], command))
+                releases = Releases(runner.fetcher, conda)
+                cell = only_cell(runner, request.question(releases), releases)
+            enter = stack.enter_context(
+                prepared_shell(runner, cell[0], cell[0].variants[0], cell[1], command)
+            )
         status = enter()
     raise typer.Exit(status)
 

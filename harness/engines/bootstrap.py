@@ -9,7 +9,7 @@ from pathlib import Path
 
 from harness import supervisor
 from harness.environments.base import supervisor_entry, supervisor_home, supervisor_python
-from harness.environments.supply import Supply
+from harness.environments.fetcher import Fetcher
 from harness.files import digest_of
 
 BOOTSTRAP = """\
@@ -49,18 +49,18 @@ def _framed(modules: bytes) -> bytes:
     return b"%12d%b" % (len(modules), modules)
 
 
-def supervisor_code(supply: Supply) -> bytes:
+def supervisor_code(fetcher: Fetcher) -> bytes:
     """What BOOTSTRAP reads. The supervisor's own interpreter compiles it once, not in every container."""
     sources = _sources()
     name = f"supervisor-code-{digest_of(sources, supervisor_entry())[:24]}"
-    if not (supply.store.has(name) or supply.store.has(supervisor_entry())):
+    if not (fetcher.store.has(name) or fetcher.store.has(supervisor_entry())):
         # A pulled image holds the only copy of that interpreter, and must run without conda-forge.
         return _framed(marshal.dumps(sources, 4))
     with ExitStack() as holds:
 
         def make(folder: Path) -> None:
-            command = [*supervisor_python(supervisor_home(supply, holds)), "-c", _COMPILE]
+            command = [*supervisor_python(supervisor_home(fetcher, holds)), "-c", _COMPILE]
             compiled = subprocess.check_output(command, input=json.dumps(sources).encode(), env={})
             (folder / "code").write_bytes(_framed(compiled))
 
-        return (supply.store.get(name, make, holds) / "code").read_bytes()
+        return (fetcher.store.get(name, make, holds) / "code").read_bytes()

@@ -28,10 +28,10 @@ from harness.environments.base import (
     network_files,
     supervisor_home,
 )
+from harness.environments.fetcher import Fetcher
 from harness.environments.layers import Layer
-from harness.environments.supply import Supply
 from harness.errors import MachineFault
-from harness.spec.model import MIB, PREFIX, Limits
+from harness.spec.model import MIB, PREFIX, WORKING_FOLDER, Limits
 
 CACHE_LABEL = "crashmatrix.cache"
 _RUN_LABEL = "crashmatrix.run"
@@ -100,11 +100,11 @@ class _Container:
 class Docker:
     name = "docker"
 
-    def __init__(self, supply: Supply, holds: ExitStack) -> None:
-        self._supply, self._holds = supply, holds
+    def __init__(self, fetcher: Fetcher, holds: ExitStack) -> None:
+        self._fetcher, self._holds = fetcher, holds
         self._client = connect()
-        self._labels = {CACHE_LABEL: supply.store.identity, _RUN_LABEL: supply.store.token("run", holds)}
-        self.images = Images(self._client, supply, self._labels)
+        self._labels = {CACHE_LABEL: fetcher.store.identity, _RUN_LABEL: fetcher.store.token("run", holds)}
+        self.images = Images(self._client, fetcher, self._labels)
         self._bases: dict[str, str] = {}
         with asking_daemon("describe itself"):
             about = self._client.version()
@@ -119,7 +119,7 @@ class Docker:
 
     @cached_property
     def _network_files(self) -> Path:
-        return network_files(self._supply, self._holds)
+        return network_files(self._fetcher, self._holds)
 
     def check_alive(self) -> None:
         with asking_daemon("run an attempt"):
@@ -127,7 +127,7 @@ class Docker:
 
     def sweep(self) -> None:
         """Removes the containers of this cache's runs that were killed, or that lost the daemon."""
-        store = self._supply.store
+        store = self._fetcher.store
         with asking_daemon("list containers"):
             for container in self._client.containers(
                 all=True, filters={"label": f"{CACHE_LABEL}={store.identity}"}
@@ -176,7 +176,7 @@ class Docker:
         interactive: bool = False,
     ) -> str:
         if not root.image:
-            supervisor = supervisor_home(self._supply, self._holds)
+            supervisor = supervisor_home(self._fetcher, self._holds)
             mounts = {SUPERVISOR_HOME: supervisor, **({PREFIX: root.prefix} if root.prefix else {}), **mounts}
         folders = {folder: size for folder, size in writable_folders(limits).items() if folder not in mounts}
         # The daemon would copy the host's.
@@ -221,10 +221,10 @@ class Docker:
     def _base(self, glibc: str) -> str:
         if glibc not in self._bases:
             tag = f"crashmatrix/base:{base_entry(glibc).removeprefix('base-')[:16]}"
-            self._supply.store.hold(hold_name(tag), self._holds)
-            with self._supply.store.making(hold_name(tag)):
+            self._fetcher.store.hold(hold_name(tag), self._holds)
+            with self._fetcher.store.making(hold_name(tag)):
                 if not self.images.identity(tag):
-                    self.images.build(tag, [Layer(base_root(self._supply, glibc, self._holds))], None)
+                    self.images.build(tag, [Layer(base_root(self._fetcher, glibc, self._holds))], None)
             self._bases[glibc] = self.images.claim_of(tag)
         return self._bases[glibc]
 

@@ -4,8 +4,8 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple, Protocol
 
-from harness.environments.base import HOME, WORKING_FOLDER
-from harness.spec.model import BUILD_FOLDER, CASE_FOLDER, MIB, PREFIX, Limits
+from harness.environments.base import HOME
+from harness.spec.model import BUILD_FOLDER, CASE_FOLDER, MIB, PREFIX, WORKING_FOLDER, Limits
 
 HOSTNAME = "crashmatrix"
 # All that a case finds in its environment, besides what it asks for.

@@ -15,12 +15,13 @@ import docker.errors
 
 from harness.engines.daemon import asking_daemon
 from harness.engines.engine import VARIABLES, hold_name
-from harness.environments.base import USER_ID, WORKING_FOLDER
+from harness.environments.base import USER_ID
 from harness.environments.faults import failure
+from harness.environments.fetcher import Fetcher
 from harness.environments.layers import Layer, tar_layers
 from harness.environments.settings import registries_only
-from harness.environments.supply import Supply
 from harness.errors import BadInput, MachineFault, Unavailable
+from harness.spec.model import WORKING_FOLDER
 
 _OURS = "crashmatrix/"
 _CLAIMS = "crashmatrix-claims/"
@@ -37,12 +38,12 @@ class OwnImage(NamedTuple):
 
 
 class Images:
-    def __init__(self, client: docker.APIClient, supply: Supply, labels: dict[str, str]) -> None:
-        self._client, self._supply, self._labels = client, supply, labels
+    def __init__(self, client: docker.APIClient, fetcher: Fetcher, labels: dict[str, str]) -> None:
+        self._client, self._fetcher, self._labels = client, fetcher, labels
 
     def claim_of(self, tag: str) -> str:
         """The image's name that no other cache removes."""
-        return f"{_CLAIMS}{self._supply.store.identity}:{tag.rpartition(':')[2]}"
+        return f"{_CLAIMS}{self._fetcher.store.identity}:{tag.rpartition(':')[2]}"
 
     def identity(self, name: str) -> str | None:
         """None if the daemon lacks it. One of ours is claimed, so that it stays until it is needed."""
@@ -77,7 +78,7 @@ class Images:
         settings = [f"ENV {name}={value}" for name, value in VARIABLES.items()]
         settings += [f"USER {USER_ID}:{USER_ID}", f"WORKDIR {WORKING_FOLDER}", 'CMD ["/bin/sh"]']
         ours: list[Exception] = []
-        with self._supply.progress.task(f"image {tag.rpartition(':')[0]}", size, "bytes") as advance:
+        with self._fetcher.progress.task(f"image {tag.rpartition(':')[0]}", size, "bytes") as advance:
 
             def stream() -> Iterator[bytes]:
                 try:
@@ -120,7 +121,7 @@ class Images:
             if isinstance(error, OSError):
                 raise error
             if not any(words in problem for words in _ABSENT):
-                self._supply.progress.say(str(error))
+                self._fetcher.progress.say(str(error))
             return False
         with asking_daemon("tag an image"):
             self._tag(remote, self.claim_of(tag))
@@ -130,9 +131,9 @@ class Images:
     def push(self, registry: str, tag: str) -> None:
         remote = _remote_name(registry, tag)
         with (
-            self._supply.store.making(hold_name(tag)),
+            self._fetcher.store.making(hold_name(tag)),
             asking_daemon("push an image"),
-            self._supply.progress.task(f"pushing {tag}"),
+            self._fetcher.progress.task(f"pushing {tag}"),
         ):
             self._tag(self.claim_of(tag), remote)
             try:
@@ -167,7 +168,7 @@ class Images:
                 for name in [*(other for other in tags if other.startswith(_OURS) and not is_shared), claim]:
                     self._untag(name)
 
-        return self._supply.store.unless_held(hold_name(tag), remove) and not self._inspect(claim)
+        return self._fetcher.store.unless_held(hold_name(tag), remove) and not self._inspect(claim)
 
     def _inspect(self, name: str) -> dict[str, Any]:
         with asking_daemon("look for an image"), suppress(docker.errors.NotFound):
@@ -183,7 +184,7 @@ class Images:
             self._client.remove_image(name)
 
     def _pull(self, name: str) -> str | None:
-        with asking_daemon("pull an image"), self._supply.progress.task(f"pulling {name}"):
+        with asking_daemon("pull an image"), self._fetcher.progress.task(f"pulling {name}"):
             return _problem_of(lambda: self._client.pull(name, stream=True, decode=True))
 
 

@@ -19,10 +19,10 @@ from harness.environments.base import (
     base_root,
     supervisor_home,
 )
-from harness.environments.supply import Supply
+from harness.environments.fetcher import Fetcher
 from harness.environments.tools import host_tool, tool_lock
 from harness.errors import MachineFault, Unavailable
-from harness.spec.model import PREFIX, Limits
+from harness.spec.model import PREFIX, WORKING_FOLDER, Limits
 
 
 class _Process:
@@ -69,11 +69,11 @@ class _Process:
 class Sandbox:
     name = "sandbox"
 
-    def __init__(self, supply: Supply, holds: ExitStack) -> None:
-        self._supply, self._holds = supply, holds
-        self._program = host_tool(supply, "bubblewrap", holds) / "bin" / "bwrap"
+    def __init__(self, fetcher: Fetcher, holds: ExitStack) -> None:
+        self._fetcher, self._holds = fetcher, holds
+        self._program = host_tool(fetcher, "bubblewrap", holds) / "bin" / "bwrap"
         self._bases: dict[str, Path] = {}
-        self._supervisor = supervisor_home(supply, holds)
+        self._supervisor = supervisor_home(fetcher, holds)
         self.version = f"bubblewrap {tool_lock('bubblewrap').packages['bubblewrap']}"
         self.check_alive()
 
@@ -114,7 +114,7 @@ class Sandbox:
         if root.base_image:
             raise Unavailable(f"Its base image, {root.base_image}, needs Docker.", "Use --engine docker.")
         if root.glibc not in self._bases:
-            self._bases[root.glibc] = base_root(self._supply, root.glibc, self._holds)
+            self._bases[root.glibc] = base_root(self._fetcher, root.glibc, self._holds)
         read_only = {
             SUPERVISOR_HOME: self._supervisor,
             **({PREFIX: root.prefix} if root.prefix else {}),

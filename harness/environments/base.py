@@ -11,14 +11,14 @@ from contextlib import ExitStack
 from pathlib import Path
 
 from harness.environments import python_packages
+from harness.environments.fetcher import Fetcher
 from harness.environments.layers import Layer, link_layers
 from harness.environments.locks import CondaPackage
-from harness.environments.supply import Supply
 from harness.environments.tools import install_alone, tool_lock
 from harness.environments.wheels import unpack_wheel
 from harness.errors import Unavailable
 from harness.files import digest_of
-from harness.spec.model import PREFIX
+from harness.spec.model import PREFIX, WORKING_FOLDER
 
 # Raise it with any change to what these recipes produce, so that caches and images are made anew.
 RECIPE = 1
@@ -27,7 +27,6 @@ SUPERVISOR_HOME = "/opt/crashmatrix"
 DEBUGGER_HOME = "/opt/gdb"
 USER_ID = 1000
 HOME = "/home/user"
-WORKING_FOLDER = "/work"
 
 _LOCALE = "usr/lib/locale/C.utf8"
 _PROGRAM_PACKAGES = ("bash", "coreutils", "grep", "sed")
@@ -117,12 +116,12 @@ def download_sizes(glibc: str) -> dict[str, int]:
     }
 
 
-def base_root(supply: Supply, glibc: str, holds: ExitStack) -> Path:
+def base_root(fetcher: Fetcher, glibc: str, holds: ExitStack) -> Path:
     def make(root: Path) -> None:
         for folder in (*_FOLDERS, HOME, WORKING_FOLDER, PREFIX, SUPERVISOR_HOME, DEBUGGER_HOME):
             (root / folder.lstrip("/")).mkdir(parents=True)
-        with supply.store.scratch() as source:
-            install_alone(supply, [_sysroot(glibc), *tool_lock("base").conda], source, "/usr")
+        with fetcher.store.scratch() as source:
+            install_alone(fetcher, [_sysroot(glibc), *tool_lock("base").conda], source, "/usr")
             _copy_glibc(source / "x86_64-conda-linux-gnu" / "sysroot", root)
             records = (next(source.glob(f"conda-meta/{name}-[0-9]*.json")) for name in _PROGRAM_PACKAGES)
             names = {name for record in records for name in re.findall(r'"bin/([^"/]+)"', record.read_text())}
@@ -141,10 +140,10 @@ def base_root(supply: Supply, glibc: str, holds: ExitStack) -> Path:
         # ctypes.util.find_library reads this cache.
         subprocess.run([root / "usr/bin/ldconfig", "-X", "-r", root], check=True, capture_output=True)
 
-    return supply.store.get(base_entry(glibc), make, holds)
+    return fetcher.store.get(base_entry(glibc), make, holds)
 
 
-def network_files(supply: Supply, holds: ExitStack) -> Path:
+def network_files(fetcher: Fetcher, holds: ExitStack) -> Path:
     """The base's `hosts` and `resolv.conf` by themselves."""
     files = {name: _FILES[f"etc/{name}"] for name in ("hosts", "resolv.conf")}
 
@@ -152,7 +151,7 @@ def network_files(supply: Supply, holds: ExitStack) -> Path:
         for name, text in files.items():
             (folder / name).write_text(text)
 
-    return supply.store.get(f"hosts-{digest_of(files)[:24]}", make, holds)
+    return fetcher.store.get(f"hosts-{digest_of(files)[:24]}", make, holds)
 
 
 def _copy_glibc(sysroot: Path, root: Path) -> None:
@@ -198,20 +197,20 @@ def _copy_with_libraries(
             shutil.copy2(source / "lib" / name, target / name)
 
 
-def supervisor_home(supply: Supply, holds: ExitStack) -> Path:
+def supervisor_home(fetcher: Fetcher, holds: ExitStack) -> Path:
     """An interpreter with its own glibc, so that it runs on any base and adds nothing to the environment."""
     lock = tool_lock("supervisor")
     library = Path(lock.site_packages).parent
 
     def make(home: Path) -> None:
-        with supply.store.scratch() as source, ThreadPoolExecutor() as pool:
-            base = pool.submit(base_root, supply, DEFAULT_GLIBC, holds)
-            install_alone(supply, lock.conda, source, SUPERVISOR_HOME)
+        with fetcher.store.scratch() as source, ThreadPoolExecutor() as pool:
+            base = pool.submit(base_root, fetcher, DEFAULT_GLIBC, holds)
+            install_alone(fetcher, lock.conda, source, SUPERVISOR_HOME)
             shutil.copytree(source / library, home / library, ignore=_UNUSED_IN_PYTHON)
             (home / "bin").mkdir()
             shutil.copy2(source / "bin/python", home / "bin/python")
             for package in lock.pypi:
-                unpack_wheel(python_packages.fetch(supply, package, source), source / package.name)
+                unpack_wheel(python_packages.fetch(fetcher, package, source), source / package.name)
                 link_layers([Layer(source / package.name / "site")], home / lock.site_packages)
             for name in (
                 "ld-linux-x86-64.so.2",
@@ -230,7 +229,7 @@ def supervisor_home(supply: Supply, holds: ExitStack) -> Path:
                 [home / "bin/python", *home.glob(f"{library}/lib-dynload/*.so")], [], source, home / "lib"
             )
 
-    return supply.store.get(supervisor_entry(), make, holds)
+    return fetcher.store.get(supervisor_entry(), make, holds)
 
 
 def supervisor_python(home: str | Path = SUPERVISOR_HOME) -> list[str]:

@@ -9,9 +9,9 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from harness.environments.faults import failure
+from harness.environments.fetcher import Fetcher
 from harness.environments.locks import Crate, Lock
 from harness.environments.settings import tool_variables
-from harness.environments.supply import Supply
 from harness.environments.tools import host_tool
 from harness.errors import Broken, Unavailable
 from harness.files import digest_of
@@ -35,13 +35,13 @@ def split_crate(spec: str) -> tuple[str, str]:
     return name.strip(), spec[len(name) :].replace("==", "=") or "*"
 
 
-def resolve(supply: Supply, specs: Sequence[str], date: datetime | None) -> tuple[Crate, ...]:
+def resolve(fetcher: Fetcher, specs: Sequence[str], date: datetime | None) -> tuple[Crate, ...]:
     dependencies = [f"{json.dumps(name)} = {json.dumps(wanted)}" for name, wanted in map(split_crate, specs)]
     dated = (
         ["-Zunstable-options", f"--publish-time={date.astimezone(UTC):%Y-%m-%dT%H:%M:%SZ}"] if date else []
     )
-    with supply.store.scratch() as folder:
-        _cargo(supply, folder, dependencies, "generate-lockfile", *dated)
+    with fetcher.store.scratch() as folder:
+        _cargo(fetcher, folder, dependencies, "generate-lockfile", *dated)
         return _crates_in(folder)
 
 
@@ -49,7 +49,7 @@ def entry_name(lock: Lock) -> str:
     return f"crates-{digest_of(lock.crates)[:24]}"
 
 
-def vendored(supply: Supply, lock: Lock, holds: ExitStack) -> Path:
+def vendored(fetcher: Fetcher, lock: Lock, holds: ExitStack) -> Path:
     """A folder with the crates' sources, and the settings that make cargo use nothing else."""
 
     def make(target: Path) -> None:
@@ -59,9 +59,9 @@ def vendored(supply: Supply, lock: Lock, holds: ExitStack) -> Path:
             f"version = {json.dumps('=' + crate.version.partition('+')[0])} }}"
             for number, crate in enumerate(lock.crates)
         ]
-        with supply.store.scratch() as folder:
+        with fetcher.store.scratch() as folder:
             # Cargo takes a yanked crate only from a lock file, under its own name for the default registry.
-            about = _cargo(supply, folder, dependencies, "metadata", "--no-deps", "--format-version=1")
+            about = _cargo(fetcher, folder, dependencies, "metadata", "--no-deps", "--format-version=1")
             source = json.loads(about)["packages"][0]["dependencies"][0]["source"]
             pins = (
                 f"[[package]]\nname = {json.dumps(crate.name)}\nversion = {json.dumps(crate.version)}\n"
@@ -70,14 +70,14 @@ def vendored(supply: Supply, lock: Lock, holds: ExitStack) -> Path:
             )
             (folder / "Cargo.lock").write_text("version = 3\n" + "".join(pins))
             options = ("--respect-source-config", "--versioned-dirs", str(target / "vendor"))
-            _cargo(supply, folder, dependencies, "vendor", *options)
+            _cargo(fetcher, folder, dependencies, "vendor", *options)
             if differing := set(_crates_in(folder)) ^ set(lock.crates):
                 names = ", ".join(sorted({crate.name for crate in differing}))
                 raise Unavailable(f"The registry's crates differ from the lock: {names}.")
         (target / "config.toml").write_text(_OFFLINE_CONFIG)
         (target / "config").symlink_to("config.toml")  # the only name that cargo before 1.39 reads
 
-    return supply.store.get(entry_name(lock), make, holds)
+    return fetcher.store.get(entry_name(lock), make, holds)
 
 
 def _crates_in(folder: Path) -> tuple[Crate, ...]:
@@ -85,23 +85,23 @@ def _crates_in(folder: Path) -> tuple[Crate, ...]:
     return tuple(Crate(p["name"], p["version"], p["checksum"]) for p in packages if "checksum" in p)
 
 
-def _cargo(supply: Supply, folder: Path, dependencies: Sequence[str], *arguments: str) -> str:
+def _cargo(fetcher: Fetcher, folder: Path, dependencies: Sequence[str], *arguments: str) -> str:
     manifest = ['[package]\nname = "crashmatrix-environment"\nversion = "0.0.0"\nedition = "2018"\n']
     manifest += ['[lib]\npath = "lib.rs"\n[workspace]\n[dependencies]', *dependencies]
     (folder / "Cargo.toml").write_text("\n".join(manifest))
     (folder / "lib.rs").touch()
     with ExitStack() as holds:
-        tools = host_tool(supply, "cargo", holds) / "bin"
+        tools = host_tool(fetcher, "cargo", holds) / "bin"
         variables = tool_variables()
         # The user's mirrors count, but their cargo home is not ours to fill.
         home = Path(variables.get("CARGO_HOME") or Path.home() / ".cargo")
         settings = [f"--config={file}" for file in (home / "config", home / "config.toml") if file.is_file()]
         variables |= {
-            "CARGO_HOME": str(supply.store.workspace("cargo-home", holds)),
+            "CARGO_HOME": str(fetcher.store.workspace("cargo-home", holds)),
             "RUSTC": str(tools / "rustc"),
             "RUSTC_BOOTSTRAP": "1",  # resolving as of a date is not yet stable
         }
-        with supply.progress.task("crates"):
+        with fetcher.progress.task("crates"):
             command = [str(tools / "cargo"), *settings, "--color=never", "--quiet", *arguments]
             answer = subprocess.run(command, cwd=folder, env=variables, capture_output=True, text=True)
     if answer.returncode:

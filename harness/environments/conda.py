@@ -15,12 +15,12 @@ from typing import TYPE_CHECKING, Any, TypeVar
 import msgspec
 from packaging.utils import canonicalize_name
 
+from harness.environments.cache.records import DAY, remembered
+from harness.environments.cache.store import walk
 from harness.environments.faults import failure
+from harness.environments.fetcher import Fetcher
 from harness.environments.locks import CondaPackage
-from harness.environments.records import DAY, remembered
 from harness.environments.settings import certificates, conda_forge_mirror
-from harness.environments.store import walk
-from harness.environments.supply import Supply
 from harness.errors import Broken, Unavailable
 from harness.files import digest_of
 from harness.spec.model import PREFIX
@@ -71,11 +71,11 @@ def _gateway(folder: Path) -> "rattler.Gateway":
     return rattler.Gateway(cache_dir=folder, client=_client())
 
 
-def _query(supply: Supply, spec: str) -> "list[rattler.RepoDataRecord]":
+def _query(fetcher: Fetcher, spec: str) -> "list[rattler.RepoDataRecord]":
     import rattler
     from rattler.exceptions import GatewayError
 
-    gateway = _gateway(supply.store.records / "conda")
+    gateway = _gateway(fetcher.store.records / "conda")
     subdirs = [rattler.Subdir(name) for name in _SUBDIRS]
     try:
         found = _wait_for(gateway.query([_channel()], subdirs, [rattler.MatchSpec(spec)], recursive=False))
@@ -84,19 +84,19 @@ def _query(supply: Supply, spec: str) -> "list[rattler.RepoDataRecord]":
     return [record for records in found for record in records]
 
 
-def builds(supply: Supply, name: str) -> list[CondaBuild]:
+def builds(fetcher: Fetcher, name: str) -> list[CondaBuild]:
     def ask() -> list[CondaBuild]:
-        records = _query(supply, name)
+        records = _query(fetcher, name)
         return [CondaBuild(str(r.version), str(r.build), r.timestamp, tuple(r.depends)) for r in records]
 
-    return remembered(supply.store, ("conda builds", conda_forge_mirror(), name), list[CondaBuild], DAY, ask)
+    return remembered(fetcher.store, ("conda builds", conda_forge_mirror(), name), list[CondaBuild], DAY, ask)
 
 
-def find(supply: Supply, spec: str) -> CondaPackage:
+def find(fetcher: Fetcher, spec: str) -> CondaPackage:
     """The newest match, without its dependencies."""
     oldest = datetime.min.replace(tzinfo=UTC)
     return _locked(
-        max(_query(supply, spec), key=lambda r: (r.version, r.build_number, r.timestamp or oldest))
+        max(_query(fetcher, spec), key=lambda r: (r.version, r.build_number, r.timestamp or oldest))
     )
 
 
@@ -117,14 +117,14 @@ def python_spec(version: str) -> str:
 
 
 def solve(
-    supply: Supply, specs: Sequence[str], date: datetime | None, glibc: str
+    fetcher: Fetcher, specs: Sequence[str], date: datetime | None, glibc: str
 ) -> tuple[list[CondaPackage], list[str]]:
     """The packages, and a note if the date had to move because conda-forge had no solution on it."""
     import rattler
     from rattler.exceptions import GatewayError, SolverError
 
     for spec in specs:
-        if not _query(supply, spec):
+        if not _query(fetcher, spec):
             raise Unavailable(f"conda-forge has no {spec} for Linux on x86-64.")
     virtual = [
         rattler.GenericVirtualPackage(
@@ -140,7 +140,7 @@ def solve(
                 rattler.solve(
                     [_channel()],
                     wanted,
-                    gateway=_gateway(supply.store.records / "conda"),
+                    gateway=_gateway(fetcher.store.records / "conda"),
                     platforms=[rattler.Subdir(name) for name in _SUBDIRS],
                     virtual_packages=virtual,
                     exclude_newer=cut_off,
@@ -185,7 +185,7 @@ def _locked(record: "rattler.RepoDataRecord") -> CondaPackage:
 
 
 def install(
-    supply: Supply, packages: Sequence[CondaPackage], target: Path, prefix: str, package_cache: Path
+    fetcher: Fetcher, packages: Sequence[CondaPackage], target: Path, prefix: str, package_cache: Path
 ) -> None:
     """Installs into `target` for use at `prefix`. Hashes are checked, and no package's script is run."""
     import rattler
@@ -213,7 +213,7 @@ def install(
     ]
     largest = max(packages, key=lambda package: package.size)
     try:
-        with supply.progress.task(f"{largest.name} {largest.version} from conda-forge"):
+        with fetcher.progress.task(f"{largest.name} {largest.version} from conda-forge"):
             _wait_for(
                 rattler.install(
                     records,
@@ -235,13 +235,13 @@ def entry_name(packages: Sequence[CondaPackage]) -> str:
     return f"conda-{digest_of([package.sha256 for package in packages])[:24]}"
 
 
-def installed(supply: Supply, packages: Sequence[CondaPackage], holds: ExitStack) -> Path:
+def installed(fetcher: Fetcher, packages: Sequence[CondaPackage], holds: ExitStack) -> Path:
     """A folder whose `root` holds these packages. Environments with the same ones share it."""
 
     def make(folder: Path) -> None:
         root = folder / "root"
         with ExitStack() as cache_hold:
-            install(supply, packages, root, PREFIX, supply.store.workspace(PACKAGE_CACHE, cache_hold))
+            install(fetcher, packages, root, PREFIX, fetcher.store.workspace(PACKAGE_CACHE, cache_hold))
         (folder / "provides.json").write_text(json.dumps(_distributions(root)))
         # It names the mirror, perhaps with a password, and images may be published.
         shutil.rmtree(root / "conda-meta")
@@ -251,7 +251,7 @@ def installed(supply: Supply, packages: Sequence[CondaPackage], holds: ExitStack
             ).exists():
                 (root / "bin" / short).symlink_to(long.name)
 
-    return supply.store.get(entry_name(packages), make, holds)
+    return fetcher.store.get(entry_name(packages), make, holds)
 
 
 def with_distributions(packages: Sequence[CondaPackage], folder: Path) -> tuple[CondaPackage, ...]:

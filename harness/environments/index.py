@@ -12,10 +12,10 @@ from packaging import tags
 from packaging.utils import InvalidWheelFilename, canonicalize_name, parse_wheel_filename
 from packaging.version import InvalidVersion, Version
 
+from harness.environments.cache.records import MINUTE, remembered
+from harness.environments.cache.store import Store
 from harness.environments.downloads import Downloader, NotFound
-from harness.environments.records import MINUTE, remembered
 from harness.environments.settings import index_url
-from harness.environments.store import Store
 from harness.errors import Unavailable
 from harness.spec.versions import parse_version
 

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
-from harness.environments.store import walk
+from harness.environments.cache.store import walk
 
 _CHUNK = 1 << 20
 

@@ -9,14 +9,14 @@ from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
 from harness.environments import cargo, conda
+from harness.environments.cache.records import DAY, remembered
+from harness.environments.fetcher import Fetcher, RunIsolated
 from harness.environments.layers import Layer, size_of
 from harness.environments.locks import CondaPackage, Lock
 from harness.environments.prefixes import DoesNotImport, Prefix
 from harness.environments.pypi import Resolver
 from harness.environments.python_packages import file_name, is_remote
-from harness.environments.records import DAY, remembered
 from harness.environments.settings import conda_forge_mirror
-from harness.environments.supply import RunIsolated, Supply
 from harness.errors import Broken, Unavailable
 from harness.spec.model import Environment
 from harness.spec.versions import exact_version
@@ -54,20 +54,20 @@ def declared_packages(environment: Environment) -> dict[str, str | None]:
 
 
 def lock_environment(
-    supply: Supply, environment: Environment, isolated: RunIsolated, holds: ExitStack
+    fetcher: Fetcher, environment: Environment, isolated: RunIsolated, holds: ExitStack
 ) -> Lock:
-    lock = _with_conda(supply, environment, holds)
+    lock = _with_conda(fetcher, environment, holds)
     if environment.crates:
-        lock = replace(lock, crates=cargo.resolve(supply, environment.crates, environment.date))
+        lock = replace(lock, crates=cargo.resolve(fetcher, environment.crates, environment.date))
     added: dict[str, str] = {}
     unrepaired: DoesNotImport | None = None
     while True:
         try:
-            candidate = _with_pypi(supply, environment, lock, added, isolated)
+            candidate = _with_pypi(fetcher, environment, lock, added, isolated)
         except (Broken, Unavailable) as error:
             raise unrepaired or error from None
         try:
-            prefix = Prefix(supply, environment, candidate, isolated, holds).folder()
+            prefix = Prefix(fetcher, environment, candidate, isolated, holds).folder()
             return replace(candidate, installed_size=round(size_of([Layer(prefix)]), -5))
         except DoesNotImport as error:
             top = (error.missing or "").partition(".")[0]
@@ -88,7 +88,7 @@ def lock_environment(
             unrepaired = error
 
 
-def _with_conda(supply: Supply, environment: Environment, holds: ExitStack) -> Lock:
+def _with_conda(fetcher: Fetcher, environment: Environment, holds: ExitStack) -> Lock:
     # `===` copies a version from somebody's environment, in which not everything need import.
     copied = {canonicalize_name(Requirement(text).name) for text in environment.pypi if "===" in text}
     named = [name for name in declared_packages(environment) if name not in copied]
@@ -98,13 +98,13 @@ def _with_conda(supply: Supply, environment: Environment, holds: ExitStack) -> L
         return lock
     question = (specs, environment.conda_date, environment.glibc)
     packages, notes = remembered(
-        supply.store,
+        fetcher.store,
         ("conda solution", conda_forge_mirror(), question),
         tuple[list[CondaPackage], list[str]],
         0 if environment.floating else DAY,
-        lambda: conda.solve(supply, *question),
+        lambda: conda.solve(fetcher, *question),
     )
-    known = conda.with_distributions(packages, conda.installed(supply, packages, holds))
+    known = conda.with_distributions(packages, conda.installed(fetcher, packages, holds))
     named += [
         name for package in known if canonicalize_name(package.name) in named for name in package.provides
     ]
@@ -112,7 +112,7 @@ def _with_conda(supply: Supply, environment: Environment, holds: ExitStack) -> L
 
 
 def _with_pypi(
-    supply: Supply, environment: Environment, lock: Lock, added: dict[str, str], isolated: RunIsolated
+    fetcher: Fetcher, environment: Environment, lock: Lock, added: dict[str, str], isolated: RunIsolated
 ) -> Lock:
     if not (environment.pypi or environment.wheels or added):
         return lock
@@ -125,7 +125,7 @@ def _with_pypi(
                 f"{name} {version} is asked of PyPI, but conda-forge's packages bring {lock.provided[name]}.",
                 "Pin it under `conda` instead.",
             )
-    resolver = Resolver(supply, lock, environment.date, isolated)
+    resolver = Resolver(fetcher, lock, environment.date, isolated)
     packages = resolver.resolve([*environment.pypi, *added], environment.wheels)
     versions = {package.name: package.version for package in packages}
     additions = (note.replace(_VERSION, versions.get(name, "")) for name, note in added.items())

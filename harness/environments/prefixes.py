@@ -12,10 +12,10 @@ import msgspec
 from packaging.utils import canonicalize_name
 
 from harness.environments import cargo, conda, python_packages
+from harness.environments.cache.store import open_to_all
+from harness.environments.fetcher import Fetcher, RunIsolated
 from harness.environments.layers import Layer, link_layers
 from harness.environments.locks import Lock
-from harness.environments.store import open_to_all
-from harness.environments.supply import RunIsolated, Supply
 from harness.environments.tools import host_entry, tool_lock
 from harness.errors import Broken
 from harness.files import digest_of
@@ -52,27 +52,27 @@ class Prefix:
     """One environment's files. Its parts stay in the cache until `holds` closes."""
 
     def __init__(
-        self, supply: Supply, environment: Environment, lock: Lock, isolated: RunIsolated, holds: ExitStack
+        self, fetcher: Fetcher, environment: Environment, lock: Lock, isolated: RunIsolated, holds: ExitStack
     ) -> None:
-        self._supply, self._lock, self._isolated, self._holds = supply, lock, isolated, holds
+        self._fetcher, self._lock, self._isolated, self._holds = fetcher, lock, isolated, holds
         self._imports = environment.imports
         self._parts: list[Future[list[Layer]]] | None = None
         self.entry = prefix_entry(environment, lock)
 
     def fetch(self) -> None:
         """Starts getting every part at once, unless the prefix is already whole."""
-        self._supply.store.hold(self.entry, self._holds)
-        if self._parts is not None or self._supply.store.has(self.entry):
+        self._fetcher.store.hold(self.entry, self._holds)
+        if self._parts is not None or self._fetcher.store.has(self.entry):
             return
-        supply, lock, holds = self._supply, self._lock, self._holds
+        fetcher, lock, holds = self._fetcher, self._lock, self._holds
         pool = ThreadPoolExecutor(6)
 
         def wheel(index: int) -> list[Layer]:
-            folder = python_packages.unpacked(supply, lock.pypi[index], lock, self._isolated, holds)
+            folder = python_packages.unpacked(fetcher, lock.pypi[index], lock, self._isolated, holds)
             return python_packages.layers_of(folder, lock)
 
         parts = (
-            [pool.submit(lambda: [Layer(conda.installed(supply, lock.conda, holds) / "root")])]
+            [pool.submit(lambda: [Layer(conda.installed(fetcher, lock.conda, holds) / "root")])]
             if lock.conda
             else []
         )
@@ -80,7 +80,7 @@ class Prefix:
         by_size = sorted(range(len(lock.pypi)), key=lambda index: -lock.pypi[index].size)
         parts += reversed([pool.submit(wheel, index) for index in by_size])
         if lock.crates:
-            parts.append(pool.submit(lambda: [Layer(cargo.vendored(supply, lock, holds), "cargo")]))
+            parts.append(pool.submit(lambda: [Layer(cargo.vendored(fetcher, lock, holds), "cargo")]))
         self._parts = parts
         self._pool = pool
 
@@ -96,7 +96,7 @@ class Prefix:
     def folder(self) -> Path:
         self.fetch()
         try:
-            return self._supply.store.get(self.entry, self._assemble, self._holds, is_open=True) / "root"
+            return self._fetcher.store.get(self.entry, self._assemble, self._holds, is_open=True) / "root"
         finally:
             if self._parts is not None:
                 self._pool.shutdown(cancel_futures=False)
@@ -113,7 +113,7 @@ class Prefix:
         if not modules:
             return
         command = ["python", f"{CASE_FOLDER}/{_CHECK_PROGRAM.name}", *modules]
-        with self._supply.progress.task(f"importing {', '.join(modules)}"):
+        with self._fetcher.progress.task(f"importing {', '.join(modules)}"):
             product = self._isolated(root, command, {_CHECK_PROGRAM.name: _CHECK_PROGRAM.read_bytes()})
         if product.failure:
             raise Broken(f"Python does not run: {product.failure}")

@@ -20,10 +20,10 @@ from packaging.utils import InvalidWheelFilename, canonicalize_name, parse_wheel
 from harness.environments import python_packages
 from harness.environments.downloads import NotFound
 from harness.environments.faults import failure
+from harness.environments.fetcher import Fetcher, RunIsolated
 from harness.environments.index import IndexFile, best_wheel, wheel_rank
 from harness.environments.locks import Lock, PythonPackage
 from harness.environments.settings import index_url, tool_variables, uv_command
-from harness.environments.supply import RunIsolated, Supply
 from harness.environments.wheels import distribution_in, requirements_of, unpack_wheel
 from harness.errors import Broken, Unavailable
 from harness.spec.model import DirectWheel
@@ -38,9 +38,9 @@ _PASSED_OVER = re.compile(r"compatible version of ([\w.-]+) \((.*)\)\n(?!DEBUG S
 class Resolver:
     """One resolution. Where uv cannot read a release's dependencies, they are found out and told to it."""
 
-    def __init__(self, supply: Supply, lock: Lock, date: datetime | None, isolated: RunIsolated) -> None:
+    def __init__(self, fetcher: Fetcher, lock: Lock, date: datetime | None, isolated: RunIsolated) -> None:
         assert lock.python is not None
-        self._supply, self._lock, self._date, self._isolated = supply, lock, date, isolated
+        self._fetcher, self._lock, self._date, self._isolated = fetcher, lock, date, isolated
         self._python = lock.python.version
         self._dependencies: dict[tuple[str, str], list[str]] = {}
         self._source_only: set[str] = set()
@@ -80,7 +80,7 @@ class Resolver:
             {"name": n, "version": v, "requires-dist": needs} for (n, v), needs in self._dependencies.items()
         ]
         glibc = parse_version(self._lock.glibc).minor
-        with self._supply.store.scratch() as folder, ExitStack() as holds:
+        with self._fetcher.store.scratch() as folder, ExitStack() as holds:
             tables = (
                 "[[dependency-metadata]]\n" + "".join(f"{k} = {json.dumps(v)}\n" for k, v in row.items())
                 for row in known
@@ -94,7 +94,7 @@ class Resolver:
                 *("--config-file=uv.toml", "--excludes=present.txt", "--overrides=forced.txt"),
                 *("--format=pylock.toml", "--no-header"),
                 *(f"--python-version={self._python}", f"--python-platform=x86_64-manylinux_2_{glibc}"),
-                f"--cache-dir={self._supply.store.workspace('uv-metadata', holds)}",
+                f"--cache-dir={self._fetcher.store.workspace('uv-metadata', holds)}",
                 # Source archives are never built on the host.
                 *("--only-binary=:all:", *(f"--no-binary={name}" for name in self._source_only)),
             ]
@@ -132,7 +132,7 @@ class Resolver:
     def _newest_is_source_only(self, name: str, ranges: str) -> bool:
         spans = [",".join(re.findall(r"(?:[<>=]=|[<>])[\w.!]+", span)) for span in ranges.split("|")]
         try:
-            allowed, files = [SpecifierSet(span) for span in spans], self._supply.index.files(name)
+            allowed, files = [SpecifierSet(span) for span in spans], self._fetcher.index.files(name)
         except (InvalidSpecifier, NotFound):
             return False
         if self._date and not ranges.startswith("=="):
@@ -176,7 +176,7 @@ class Resolver:
         )
 
     def _release(self, name: str, version: str) -> list[IndexFile]:
-        return [file for file in self._supply.index.files(name) if file.version == parse_version(version)]
+        return [file for file in self._fetcher.index.files(name) if file.version == parse_version(version)]
 
     def _choose_file(self, entry: dict[str, Any]) -> PythonPackage:
         files = [
@@ -196,16 +196,16 @@ class Resolver:
     def _from_index(self, name: str, version: str, file: IndexFile) -> PythonPackage:
         sha256 = file.hashes.get("sha256")
         if not sha256:
-            with self._supply.store.scratch() as folder:
+            with self._fetcher.store.scratch() as folder:
                 url = urljoin(f"{index_url()}/{name}/", file.url)
-                sha256 = self._supply.downloader.save(url, folder / file.filename, None)
+                sha256 = self._fetcher.downloader.save(url, folder / file.filename, None)
         return PythonPackage(
             name=name, version=version, file=file.filename, sha256=sha256, size=file.size or 0
         )
 
     def _read_dependencies(self, package: PythonPackage) -> list[str]:
         with ExitStack() as holds:
-            folder = python_packages.unpacked(self._supply, package, self._lock, self._isolated, holds)
+            folder = python_packages.unpacked(self._fetcher, package, self._lock, self._isolated, holds)
             return [str(needed) for needed in requirements_of(distribution_in(folder, package.file))]
 
     def _lock_direct(self, wheel: DirectWheel) -> PythonPackage:
@@ -218,15 +218,15 @@ class Resolver:
             raise Broken(
                 f"{filename} is not for Python {self._python} with glibc {self._lock.glibc} on x86-64."
             )
-        with self._supply.store.scratch() as folder, ExitStack() as holds:
+        with self._fetcher.store.scratch() as folder, ExitStack() as holds:
             file = folder / filename
-            sha256 = python_packages.fetch_direct(self._supply, wheel.url, file, wheel.sha256)
+            sha256 = python_packages.fetch_direct(self._fetcher, wheel.url, file, wheel.sha256)
             size = file.stat().st_size
             package = PythonPackage(
                 name=name, version=str(version), file=filename, sha256=sha256, size=size, url=wheel.url
             )
             entry = python_packages.entry_name(package, self._lock)
-            self._supply.store.get(entry, lambda target: unpack_wheel(file, target), holds)
+            self._fetcher.store.get(entry, lambda target: unpack_wheel(file, target), holds)
         return package
 
     def _build(self, name: str, version: str) -> None:
@@ -239,14 +239,14 @@ class Resolver:
             return
         source = next(file for file in files if not file.filename.endswith(".whl"))
         package = self._from_index(name, version, source)
-        with self._supply.store.scratch() as folder:
-            needed = _build_requirements(python_packages.fetch(self._supply, package, folder))
+        with self._fetcher.store.scratch() as folder:
+            needed = _build_requirements(python_packages.fetch(self._fetcher, package, folder))
         date = self._date and max(self._date, _EARLIEST_BUILD_TOOLS)
         bare = Lock(
             glibc=self._lock.glibc,
             conda=tuple(msgspec.structs.replace(p, provides={}) for p in self._lock.conda),
         )
-        tools = Resolver(self._supply, bare, date, self._isolated).resolve(needed)
+        tools = Resolver(self._fetcher, bare, date, self._isolated).resolve(needed)
         self._built[name, version] = msgspec.structs.replace(package, built_with=tuple(tools))
         self._dependencies[name, version] = self._read_dependencies(self._built[name, version])
         self._notes[name, version] = "has no wheel; it is built from source inside the engine."

@@ -9,10 +9,10 @@ from urllib.parse import unquote, urlsplit
 
 from harness.environments import conda
 from harness.environments.downloads import copy_checked
+from harness.environments.fetcher import Fetcher, RunIsolated
 from harness.environments.layers import Layer, link_layers
 from harness.environments.locks import Lock, PythonPackage
 from harness.environments.settings import registries_only
-from harness.environments.supply import RunIsolated, Supply
 from harness.environments.wheels import unpack_wheel
 from harness.errors import Broken, Unavailable
 from harness.files import digest_of
@@ -29,30 +29,30 @@ def file_name(url: str) -> str:
     return Path(unquote(urlsplit(url).path) if is_remote(url) else url).name
 
 
-def fetch_direct(supply: Supply, url: str, target: Path, sha256: str | None) -> str:
+def fetch_direct(fetcher: Fetcher, url: str, target: Path, sha256: str | None) -> str:
     if not is_remote(url):
-        return copy_checked(supply.root / url, target, sha256)
+        return copy_checked(fetcher.root / url, target, sha256)
     if registries_only():
         raise Unavailable(
             f"{target.name} comes from its own address, and CRASHMATRIX_REGISTRIES_ONLY allows only "
             "PyPI, conda-forge and crates.io."
         )
-    return supply.downloader.save(url, target, sha256)
+    return fetcher.downloader.save(url, target, sha256)
 
 
-def fetch(supply: Supply, package: PythonPackage, folder: Path) -> Path:
+def fetch(fetcher: Fetcher, package: PythonPackage, folder: Path) -> Path:
     target = folder / package.file
     if package.url:
-        fetch_direct(supply, package.url, target, package.sha256)
+        fetch_direct(fetcher, package.url, target, package.sha256)
     else:
-        remembered = supply.index.locate(package.name, package.file)
+        remembered = fetcher.index.locate(package.name, package.file)
         try:
-            supply.downloader.save(remembered, target, package.sha256)
+            fetcher.downloader.save(remembered, target, package.sha256)
         except Unavailable:
             # Some mirrors sign their addresses, which then expire.
-            if (current := supply.index.locate(package.name, package.file, anew=True)) == remembered:
+            if (current := fetcher.index.locate(package.name, package.file, anew=True)) == remembered:
                 raise
-            supply.downloader.save(current, target, package.sha256)
+            fetcher.downloader.save(current, target, package.sha256)
     return target
 
 
@@ -64,16 +64,16 @@ def entry_name(package: PythonPackage, lock: Lock) -> str:
 
 
 def unpacked(
-    supply: Supply, package: PythonPackage, lock: Lock, isolated: RunIsolated, holds: ExitStack
+    fetcher: Fetcher, package: PythonPackage, lock: Lock, isolated: RunIsolated, holds: ExitStack
 ) -> Path:
     def make(folder: Path) -> None:
-        with supply.store.scratch() as scratch:
-            file = fetch(supply, package, scratch)
+        with fetcher.store.scratch() as scratch:
+            file = fetch(fetcher, package, scratch)
             if file.suffix != ".whl":
-                file = _build(supply, file, package.built_with, lock, isolated)
+                file = _build(fetcher, file, package.built_with, lock, isolated)
             unpack_wheel(file, folder)
 
-    return supply.store.get(entry_name(package, lock), make, holds)
+    return fetcher.store.get(entry_name(package, lock), make, holds)
 
 
 def layers_of(folder: Path, lock: Lock) -> list[Layer]:
@@ -81,16 +81,16 @@ def layers_of(folder: Path, lock: Lock) -> list[Layer]:
 
 
 def _build(
-    supply: Supply, source: Path, tools: Sequence[PythonPackage], lock: Lock, isolated: RunIsolated
+    fetcher: Fetcher, source: Path, tools: Sequence[PythonPackage], lock: Lock, isolated: RunIsolated
 ) -> Path:
     prefix = source.with_name("prefix")
     with ExitStack() as holds:
         layers = [
             layer
             for tool in tools
-            for layer in layers_of(unpacked(supply, tool, lock, isolated, holds), lock)
+            for layer in layers_of(unpacked(fetcher, tool, lock, isolated, holds), lock)
         ]
-        link_layers([*layers, Layer(conda.installed(supply, lock.conda, holds) / "root")], prefix)
+        link_layers([*layers, Layer(conda.installed(fetcher, lock.conda, holds) / "root")], prefix)
     prefix.chmod(0o755)
     files = {source.name: source.read_bytes(), _BUILD_PROGRAM.name: _BUILD_PROGRAM.read_bytes()}
     command = ["python", f"{CASE_FOLDER}/{_BUILD_PROGRAM.name}", f"{CASE_FOLDER}/{source.name}"]

@@ -10,8 +10,8 @@ from typing import NoReturn
 import msgspec
 
 from harness.environments import conda
+from harness.environments.fetcher import Fetcher
 from harness.environments.locks import CondaPackage, Lock, read_lock, write_lock
-from harness.environments.supply import Supply
 
 _LOCKS = Path(__file__).with_name("recipes")
 
@@ -50,21 +50,21 @@ def host_entry(name: str) -> str:
     return f"{name}-{tool_lock(name).digest[:24]}"
 
 
-def install_alone(supply: Supply, packages: Sequence[CondaPackage], target: Path, prefix: str) -> None:
+def install_alone(fetcher: Fetcher, packages: Sequence[CondaPackage], target: Path, prefix: str) -> None:
     """Installs packages that no environment shares, and so keeps no second copy of them."""
-    with supply.store.scratch() as package_cache:
-        conda.install(supply, packages, target, prefix, package_cache)
+    with fetcher.store.scratch() as package_cache:
+        conda.install(fetcher, packages, target, prefix, package_cache)
 
 
-def host_tool(supply: Supply, name: str, holds: ExitStack, prefix: str = "/usr") -> Path:
+def host_tool(fetcher: Fetcher, name: str, holds: ExitStack, prefix: str = "/usr") -> Path:
     """A program that finds its libraries beside itself, wherever it lies."""
 
     def make(folder: Path) -> None:
-        install_alone(supply, tool_lock(name).conda, folder, prefix)
+        install_alone(fetcher, tool_lock(name).conda, folder, prefix)
         for unused in ("share/doc", "conda-meta"):
             shutil.rmtree(folder / unused, ignore_errors=True)
 
-    return supply.store.get(host_entry(name), make, holds)
+    return fetcher.store.get(host_entry(name), make, holds)
 
 
 def _lock_again() -> None:
@@ -73,16 +73,16 @@ def _lock_again() -> None:
     def no_builds(*arguments: object) -> NoReturn:
         raise AssertionError("the tools come as wheels")
 
-    supply = Supply()
+    fetcher = Fetcher()
     # The oldest glibc that an environment may name, so that they run on every base and host.
     locks = {
-        name: Lock(glibc="2.17", conda=tuple(conda.solve(supply, specs, None, "2.17")[0]))
+        name: Lock(glibc="2.17", conda=tuple(conda.solve(fetcher, specs, None, "2.17")[0]))
         for name, specs in _SOLVED.items()
     }
     locks |= {
-        name: Lock(conda=tuple(conda.find(supply, spec) for spec in specs)) for name, specs in _ALONE.items()
+        name: Lock(conda=tuple(conda.find(fetcher, spec) for spec in specs)) for name, specs in _ALONE.items()
     }
-    pystack = Resolver(supply, locks["supervisor"], None, no_builds).resolve(["pystack"])
+    pystack = Resolver(fetcher, locks["supervisor"], None, no_builds).resolve(["pystack"])
     locks["supervisor"] = msgspec.structs.replace(locks["supervisor"], pypi=tuple(pystack))
     for name, lock in locks.items():
         write_lock(lock, _LOCKS / f"{name}.json")

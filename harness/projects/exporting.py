@@ -19,16 +19,16 @@ from msgspec.structs import replace
 from harness import environments
 from harness.engines.engine import VARIABLES
 from harness.environments import base, cargo, python_packages
+from harness.environments.fetcher import Fetcher
 from harness.environments.locks import CondaPackage, Lock, PythonPackage
 from harness.environments.settings import tool_variables, uv_command
-from harness.environments.supply import Supply
 from harness.errors import BadInput, MachineFault
 from harness.files import json_by_lines
 from harness.projects.folders import create_files
-from harness.reports import markdown, wording
+from harness.reports import markdown, phrases
 from harness.spec.model import BUILD_FOLDER, CASE_FOLDER, PREFIX, Case, Environment, Variant
 from harness.spec.versions import unmet
-from harness.spec.wording import counted, listed
+from harness.text import counted, listed
 from harness.verdicts.outcomes import deciding_stack
 from harness.verdicts.rates import STEADY_ATTEMPTS, attempts_to_see
 from harness.verdicts.results import Cell, Results
@@ -53,7 +53,7 @@ _MICROMAMBA = CondaPackage(
 
 
 def export_cell(
-    supply: Supply, case: Case, environment: Environment, lock: Lock, results: Results, folder: Path
+    fetcher: Fetcher, case: Case, environment: Environment, lock: Lock, results: Results, folder: Path
 ) -> None:
     """`case` has the one variant to export, with the environment's variables and the options merged in."""
     (variant,) = case.variants
@@ -66,7 +66,7 @@ def export_cell(
     files = {name: text.encode() for name, text in texts.items()}
     # Git keeps no empty folder, and the Dockerfile copies this one.
     files |= {f"case/{name}": content for name, content in (case.files or {".keep": b""}).items()}
-    files |= _environment_files(supply, lock)
+    files |= _environment_files(fetcher, lock)
     create_files(folder, files, {f"case/{name}" for name in case.executables})
 
 
@@ -119,8 +119,8 @@ def _texts(case: Case, environment: Environment, lock: Lock, cell: Cell | None) 
     )
     jinja.filters["escape_markdown"] = markdown.escape
     jinja.globals.update(
-        web_address=wording.web_address,
-        one_line=wording.one_line,
+        web_address=phrases.web_address,
+        one_line=phrases.one_line,
         VARIABLES=VARIABLES,
         PREFIX=PREFIX,
         CASE_FOLDER=CASE_FOLDER,
@@ -142,16 +142,16 @@ def _measurement(cell: Cell) -> str:
     said = "; ".join(str(part) for part in (cell.signature, cell.exception) if part)
     machine = f"{cell.provenance.machine.cpu} with {counted(cell.provenance.machine.cores, 'core')}"
     ending = f" ({said})" if said else ""
-    return f"{wording.counts(cell.counts)}{ending}, on {cell.provenance.date[:10]}, on {machine}."
+    return f"{phrases.counts(cell.counts)}{ending}, on {cell.provenance.date[:10]}, on {machine}."
 
 
-def _environment_files(supply: Supply, lock: Lock) -> dict[str, bytes]:
+def _environment_files(fetcher: Fetcher, lock: Lock) -> dict[str, bytes]:
     files = {"environment/install.py": (_TEMPLATES / "install.py").read_bytes()}
     wheels = []
     for package in lock.pypi:
         if package.url and not python_packages.is_remote(package.url):
-            with supply.store.scratch() as scratch:
-                content = python_packages.fetch(supply, package, scratch).read_bytes()
+            with fetcher.store.scratch() as scratch:
+                content = python_packages.fetch(fetcher, package, scratch).read_bytes()
             files[f"environment/{package.file}"] = content
             package = replace(package, url=quote(package.file))
         wheels.append(package)
@@ -166,7 +166,7 @@ def _environment_files(supply: Supply, lock: Lock) -> dict[str, bytes]:
     if lock.crates:
         # An old cargo cannot read today's registries, so the sources go along.
         with ExitStack() as holds:
-            files["crates.tar.gz"] = packed(cargo.vendored(supply, lock, holds))
+            files["crates.tar.gz"] = packed(cargo.vendored(fetcher, lock, holds))
     return files
 
 

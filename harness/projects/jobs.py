@@ -11,7 +11,7 @@ from msgspec import Struct
 from harness.environments.locks import Lock
 from harness.errors import BadInput
 from harness.files import digest_of
-from harness.running.workbench import stored_lock
+from harness.running.preparation import stored_lock
 from harness.spec.model import Case, Environment, Project, Variant
 from harness.spec.plan import select
 from harness.spec.project import load_project

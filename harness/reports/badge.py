@@ -1,7 +1,7 @@
 """A badge that says whether the last run went as expected. A known crash is as expected."""
 
 from harness.reports.layout import Table
-from harness.spec.wording import counted
+from harness.text import counted
 from harness.verdicts.status import lacking_evidence
 
 _LABEL = "crash matrix"

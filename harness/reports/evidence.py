@@ -8,11 +8,11 @@ from urllib.parse import quote
 
 import msgspec
 
-from harness.reports import wording
+from harness.reports import phrases
 from harness.reports.layout import Table
 from harness.reports.marks import MEANINGS, MISSING, Mark, tone_of
 from harness.spec.outcomes import Outcome
-from harness.spec.wording import counted
+from harness.text import counted
 from harness.verdicts.observations import Attempt, Frame, Stack
 from harness.verdicts.outcomes import deciding_stack, outcome_of
 from harness.verdicts.results import Cell, CellKey, Change, PastNight, Provenance
@@ -72,7 +72,7 @@ class Evidence:
         }
         if cell is None or cell.outcome is not Outcome.SKIPPED:
             described["repeat"] = self._command(
-                wording.repeat_command(key, cell.provenance if cell else None)
+                phrases.repeat_command(key, cell.provenance if cell else None)
             )
         if history := cell.history if cell else self._gaps.get(key):
             described["history"] = self._shared([self._piece(_night(night)) for night in history])
@@ -136,14 +136,14 @@ def _verdict(cell: Cell | None, mark: Mark, change: Change | None) -> dict[str, 
         "word": mark.word,
         "tone": mark.tone,
         "signs": mark.signs,
-        "counts": wording.counts(cell.counts) if cell else "",
+        "counts": phrases.counts(cell.counts) if cell else "",
         "meaning": MEANINGS[mark.word],
         "remarks": [(name, str(text)) for name, text in remarks if text],
     }
 
 
 def _night(night: PastNight) -> tuple[str, str, str, str]:
-    return (night.date[:10], night.outcome, tone_of(night.outcome), wording.counts(night.counts))
+    return (night.date[:10], night.outcome, tone_of(night.outcome), phrases.counts(night.counts))
 
 
 def _facts(provenance: Provenance) -> list[tuple[str, str]]:

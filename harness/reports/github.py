@@ -6,7 +6,7 @@ from pathlib import Path
 
 from harness.reports.layout import Table
 from harness.reports.markdown import job_summary
-from harness.reports.wording import one_line
+from harness.reports.phrases import one_line
 from harness.verdicts.results import Results
 
 SUMMARY_LIMIT = 1024 * 1024  # GitHub drops a step's whole summary above this

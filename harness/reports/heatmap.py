@@ -12,7 +12,7 @@ from matplotlib.figure import Figure
 from matplotlib.patches import PathPatch
 from matplotlib.path import Path
 
-from harness.reports import wording
+from harness.reports import phrases
 from harness.reports.layout import Block, Fold, Group, Table
 from harness.reports.marks import SIGNS, Mark, Tone
 
@@ -110,7 +110,7 @@ class _Sheet:
     def fitted(self, x: float, y: float, text: str, room: float, colour: str, *, bold: bool = False) -> None:
         """Centred, and shrunk and then shortened to fit."""
         em = 0.66 if bold else 0.58
-        text = wording.one_line(text, max(int(room / (5 * em)), 4))
+        text = phrases.one_line(text, max(int(room / (5 * em)), 4))
         self.text(x, y, text, min(7.5, room / (em * max(len(text), 1))), colour, bold=bold, align="center")
 
     def finish(self, width: float, height: float) -> Figure:
@@ -137,7 +137,7 @@ def _draw(table: Table) -> Figure:
     rest = f" index.html has {len(blocks) - len(kept):,} more cases than are drawn here." * (
         len(blocks) > len(kept)
     )
-    sheet.text(_MARGIN, _MARGIN + 22, wording.one_line(wording.extent(table) + rest), 8.5, _SOFT)
+    sheet.text(_MARGIN, _MARGIN + 22, phrases.one_line(phrases.extent(table) + rest), 8.5, _SOFT)
     top, right = _MARGIN + 40.0, 640.0
     for shelf in _shelves(panels):
         left: float = _MARGIN
@@ -159,7 +159,7 @@ def _shelves(panels: Sequence[_Panel]) -> list[list[_Panel]]:
 
 
 def _panel(sheet: _Sheet, panel: _Panel, left: float, top: float) -> None:
-    sheet.text(left, top - 9, wording.one_line(panel.group.title, 26), 10.5, bold=True)
+    sheet.text(left, top - 9, phrases.one_line(panel.group.title, 26), 10.5, bold=True)
     step = math.ceil(_CELL * 0.7 / panel.cell)  # narrowed columns leave room for only some labels
     for index in range(0, len(panel.folds), step):
         fold = panel.folds[index]
@@ -171,7 +171,7 @@ def _panel(sheet: _Sheet, panel: _Panel, left: float, top: float) -> None:
     for number, block in enumerate(panel.blocks):
         y = top + number * _ROW
         failed = block.summary.ever_failed
-        name = wording.one_line(block.case.name, 36)
+        name = phrases.one_line(block.case.name, 36)
         sheet.text(left, y + (8.5 if failed else 5), name, 8.5)
         if not failed:
             sheet.text(left, y + 13.5, "has not failed where it ran", 6, _SOFT)
@@ -197,7 +197,7 @@ def _legend(sheet: _Sheet, marks: set[Mark], y: float) -> float:
             sheet.box(x, y - 5, 14, 10, tone)
             sheet.text(x + 18, y, name, 7.5, _SOFT)
             x += 32 + 4.2 * len(name)
-    lines = ["Each row shows the case's gravest variant.", wording.CAVEAT]
+    lines = ["Each row shows the case's gravest variant.", phrases.CAVEAT]
     lines += [f"{sign}  {meaning}" for sign, meaning in SIGNS.items() if any(sign in m.signs for m in marks)]
     for line in lines:
         y += 13

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator
 
-from harness.reports import wording
+from harness.reports import phrases
 from harness.reports.layout import Block, Group, Table
 from harness.reports.marks import MEANINGS, SIGNS, Mark, Tone
 from harness.reports.notices import Section, endings, sections
@@ -24,7 +24,7 @@ _MOST_NOTICES = 100
 
 
 def escape(text: str, limit: int = 2000) -> str:
-    return _NUMBERED.sub(r"\1\\", _SPECIAL.sub(r"\\\g<0>", wording.one_line(text, limit)))
+    return _NUMBERED.sub(r"\1\\", _SPECIAL.sub(r"\\\g<0>", phrases.one_line(text, limit)))
 
 
 def readme(table: Table, *, everything: bool) -> str:
@@ -34,7 +34,7 @@ def readme(table: Table, *, everything: bool) -> str:
         "<!-- Made by crashmatrix from results.json. Edits are lost with the next run. -->",
         "# Crash matrix",
         *(["![Status](badge.svg)"] if everything else []),
-        f"{escape(wording.extent(table))}\n{links}",
+        f"{escape(phrases.extent(table))}\n{links}",
         *(["![Each case against the releases of its package](heatmap.svg)"] if everything else []),
     ]
     return "\n\n".join([*opening, *_parts(table)]) + "\n"
@@ -45,7 +45,7 @@ def job_summary(table: Table, room: int) -> str:
     cut = "The rest does not fit in a job summary. It is in index.html.\n\n"
     kept: list[str] = []
     room -= len(cut)
-    for part in ("# Crash matrix", escape(wording.extent(table)), *_parts(table)):
+    for part in ("# Crash matrix", escape(phrases.extent(table)), *_parts(table)):
         room -= len(part.encode()) + 2
         if room < 0:
             return "".join(kept) + cut if kept else ""
@@ -54,7 +54,7 @@ def job_summary(table: Table, room: int) -> str:
 
 
 def _parts(table: Table) -> Iterator[str]:
-    yield f"Cells: {escape(wording.tally(table))}."
+    yield f"Cells: {escape(phrases.tally(table))}."
     found = sections(table)
     urgent = ("surprises", "changes")
     yield from (_section(section) for section in found if section.name in urgent)
@@ -84,8 +84,8 @@ def _overview(table: Table) -> str:
         [
             f"**{escape(group.title)}**" if block is group.blocks[0] else "",
             escape(block.case.name),
-            escape(wording.headline(block)),
-            escape(wording.way_out(block.summary)),
+            escape(phrases.headline(block)),
+            escape(phrases.way_out(block.summary)),
         ]
         for group in table.groups
         for block in group.blocks
@@ -97,14 +97,14 @@ def _overview(table: Table) -> str:
 def _case(group: Group, block: Block) -> str:
     case = block.case
     links = [
-        f"[{name}]({address})." if (address := wording.web_address(text)) else f"{name}: {escape(text)}."
+        f"[{name}]({address})." if (address := phrases.web_address(text)) else f"{name}: {escape(text)}."
         for name, text in (("Report", case.source), ("Fix", case.fix))
         if text
     ]
     paragraphs = [
-        f"### {escape(case.name)}: {escape(wording.headline(block))}",
+        f"### {escape(case.name)}: {escape(phrases.headline(block))}",
         " ".join([escape(case.title.rstrip(".") + ".") if case.title else "", *links]).strip(),
-        "\n".join(f"- {escape(line)}" for line in wording.sentences(block.summary)),
+        "\n".join(f"- {escape(line)}" for line in phrases.sentences(block.summary)),
     ]
     if folds := group.folds([row.marks for row in block.rows], room=6):
         heading = [escape(group.subject or ""), *("<br>".join(map(escape, fold.heading)) for fold in folds)]
@@ -136,7 +136,7 @@ def _legend(table: Table) -> str:
     rows += [[escape(sign), meaning] for sign, meaning in SIGNS.items() if sign in table.signs]
     rows.append(["4/10", "how many attempts failed, where they did not all end alike"])
     rows.append(["5 envs", "neighbouring environments with the same outcomes"])
-    return f"## Legend\n\n{_grid(['mark', 'meaning'], rows)}\n\n{wording.CAVEAT}"
+    return f"## Legend\n\n{_grid(['mark', 'meaning'], rows)}\n\n{phrases.CAVEAT}"
 
 
 def _environments(table: Table) -> str:

@@ -5,9 +5,9 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from harness.reports.layout import Block, Table
-from harness.reports.wording import one_line
+from harness.reports.phrases import one_line
 from harness.spec.outcomes import Outcome
-from harness.spec.wording import counted, listed
+from harness.text import counted, listed
 from harness.verdicts.results import CellKey, Change
 
 _MOST_ENDINGS = 5

@@ -10,7 +10,7 @@ from importlib.resources import files
 from jinja2 import Environment, StrictUndefined
 from markupsafe import Markup
 
-from harness.reports import wording
+from harness.reports import phrases
 from harness.reports.evidence import Evidence
 from harness.reports.layout import Block, Fold, Group, Row, Table
 from harness.reports.marks import MEANINGS, MISSING, SIGNS, Mark
@@ -30,7 +30,7 @@ def page(table: Table, *, everything: bool) -> bytes:
     evidence = Evidence(table)
     script = _asset("page.js")
     jinja = Environment(autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True)
-    jinja.filters["line"] = wording.one_line
+    jinja.filters["line"] = phrases.one_line
     body = jinja.from_string(_asset("page.html")).render(
         table=table,
         grids=[_Grid(table, group, evidence) for group in table.groups],

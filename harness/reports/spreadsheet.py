@@ -3,7 +3,7 @@
 import pandas
 
 from harness.reports.layout import Table
-from harness.reports.wording import counts, one_line
+from harness.reports.phrases import counts, one_line
 
 COLUMNS = (
     *("case", "variant", "environment", "outcome", "role", "subject", "subject_version", "deciding_packages"),

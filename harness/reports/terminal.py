@@ -9,14 +9,14 @@ from typing import NamedTuple, get_args
 from rich.console import Console
 from rich.text import Text
 
-from harness.reports import wording
+from harness.reports import phrases
 from harness.reports.layout import Block, Fold, Group, Table
 from harness.reports.marks import SIGNS, SKIPPED, Mark, Tone
 from harness.reports.notices import Section, change_sections, endings, sections
-from harness.reports.wording import one_line
+from harness.reports.phrases import one_line
 from harness.spec.model import Role
 from harness.spec.outcomes import Outcome
-from harness.spec.wording import counted, listed, without_commands
+from harness.text import counted, listed, without_commands
 from harness.verdicts.results import Cell, Change, Results
 
 _STYLES: dict[Tone, str] = {
@@ -121,7 +121,7 @@ def _is_idle(block: Block) -> bool:
 
 
 def _title(block: Block, console: Console) -> Iterator[Text]:
-    title = Text.assemble((one_line(block.case.name), "bold"), ": ", one_line(wording.headline(block)))
+    title = Text.assemble((one_line(block.case.name), "bold"), ": ", one_line(phrases.headline(block)))
     return _wrapped(title, console, hanging=2)
 
 
@@ -245,7 +245,7 @@ def _rate(cell: Cell | None) -> str:
 def _detail(cell: Cell | None) -> str:
     if cell is None or not cell.outcome.is_evidence:
         return ""
-    mixed = len(cell.counts) > 1 and wording.counts(cell.counts)
+    mixed = len(cell.counts) > 1 and phrases.counts(cell.counts)
     said = (cell.signature, cell.exception and str(cell.exception), mixed)
     return "; ".join(one_line(part, 200) for part in said if part)
 
@@ -272,7 +272,7 @@ def _totals(table: Table, console: Console) -> Iterator[Text]:
         legend.append("- skipped: the environment lacks what the variant needs")
     for line in legend:
         yield from _wrapped(Text(line, "dim"), console, hanging=2)
-    totals = wording.tally(table)
+    totals = phrases.tally(table)
     # Joined while wrapping, so that no number is parted from its word.
     for text in _wrapped(Text(f"Cells: {re.sub(r'(?<=[0-9]) ', '_', totals)}."), console, hanging=2):
         yield Text(text.plain.replace("_", " "))

@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from harness.engines.engine import hold_name
 from harness.environments import base
-from harness.environments.sizes import entry_sizes
-from harness.environments.store import Store, disk_share
+from harness.environments.cache.sizes import entry_sizes
+from harness.environments.cache.store import Store, disk_share
 from harness.errors import Unavailable
 from harness.progress import size_text
 

@@ -9,13 +9,13 @@ from harness.environments.locks import Lock
 from harness.errors import Broken, Unavailable
 from harness.progress import size_text
 from harness.running.journal import Journal
-from harness.running.lab import Lab
+from harness.running.runner import Runner
 from harness.running.threads import side_by_side
 from harness.spec.model import Case, Environment, Variant
 from harness.spec.outcomes import Outcome
 from harness.spec.plan import Plan
 from harness.spec.versions import unmet
-from harness.spec.wording import counted, listed
+from harness.text import counted, listed
 from harness.verdicts.expectations import expectation_for
 from harness.verdicts.rates import Need, shortfall
 from harness.verdicts.rating import needs
@@ -33,10 +33,12 @@ class _Job(NamedTuple):
 
 
 class MatrixRun:
-    def __init__(self, lab: Lab, plan: Plan, journal: Journal, finished: Mapping[CellKey, Cell]) -> None:
+    def __init__(
+        self, runner: Runner, plan: Plan, journal: Journal, finished: Mapping[CellKey, Cell]
+    ) -> None:
         """Cells in `finished` are kept, where they were measured on the same files in the same way."""
-        self._lab, self._journal = lab, journal
-        self._progress = lab.supply.progress
+        self._runner, self._journal = runner, journal
+        self._progress = runner.fetcher.progress
         self._jobs = [
             _Job(case, variant, environment)
             for environment in plan.environments
@@ -48,7 +50,7 @@ class MatrixRun:
         }
 
     def known_lock(self, environment: Environment) -> Lock | None:
-        return self._lab.workbench(environment).known_lock
+        return self._runner.prepared(environment).known_lock
 
     def announce(self) -> None:
         """Says what the run will cost, before any of it is spent."""
@@ -58,14 +60,14 @@ class MatrixRun:
         stored, unlocked = 0, []
         for environment in environments.values():
             if lock := self.known_lock(environment):
-                files, size = self._lab.workbench(environment).cost(lock)
+                files, size = self._runner.prepared(environment).cost(lock)
                 downloads |= files
                 stored += size
             else:
                 unlocked.append(environment.name)
         said = [
             f"{'Up to ' if unlocked else ''}{counted(len(to_run), 'cell')} to run "
-            f"in {counted(len(environments), 'environment')}, under {self._lab.engine.version}."
+            f"in {counted(len(environments), 'environment')}, under {self._runner.engine.version}."
         ]
         if len(unlocked) < len(environments):
             said.append(f"To download: {size_text(sum(downloads.values()))}. To store: {size_text(stored)}.")
@@ -77,10 +79,10 @@ class MatrixRun:
         """`others` are cells from elsewhere, whose crash rates tell how many attempts a pass here needs."""
         waiting = [job for job in self._jobs if job.key not in self.cells]
         with self._progress.task("measuring", sum(map(self._will_run, waiting)), "cells") as advance:
-            self._for_each(waiting, lambda job: self._lab.measure(*job), advance)
+            self._for_each(waiting, lambda job: self._runner.measure(*job), advance)
         tried: dict[CellKey, object] = {}
         # A pass that crashes after all gives a new rate, which its own neighbours must then meet.
-        while not self._lab.conditions.attempts:
+        while not self._runner.conditions.attempts:
             needed = needs(({cell.key: cell for cell in others} | self.cells).values(), cases)
             needed = {
                 key: need for key, need in needed.items() if key in self.cells and tried.get(key) != need[:2]
@@ -98,7 +100,7 @@ class MatrixRun:
     def _confirm(self, jobs: Sequence[_Job], needed: Mapping[CellKey, Need]) -> None:
         with self._progress.task("confirming passes", len(jobs), "cells") as advance:
             self._for_each(
-                jobs, lambda job: self._lab.confirm(self.cells[job.key], *job, needed[job.key]), advance
+                jobs, lambda job: self._runner.confirm(self.cells[job.key], *job, needed[job.key]), advance
             )
 
     def _for_each(
@@ -107,7 +109,7 @@ class MatrixRun:
         groups: dict[str, list[_Job]] = {}
         for job in jobs:
             groups.setdefault(job.environment.name, []).append(job)
-        cores = self._lab.cores.count
+        cores = self._runner.cores.count
         # A sleeping attempt lends its core, so there are more threads than cores.
         running = threading.Semaphore(2 * cores + 2)
         preparing = threading.Semaphore(max(2, cores // 2))
@@ -123,19 +125,19 @@ class MatrixRun:
             advance(job.key in in_the_bar)
 
         def in_one_environment(group: list[_Job]) -> None:
-            workbench = self._lab.workbench(group[0].environment)
+            prepared = self._runner.prepared(group[0].environment)
             with preparing, suppress(Broken, Unavailable):  # the cells will say so
-                workbench.lock()
+                prepared.lock()
                 if any(map(self._will_run, group)):
-                    workbench.root()
+                    prepared.root()
             side_by_side(finish, sorted(group, key=self._is_quick), cores + 2)
-            workbench.release()
+            prepared.release()
 
         side_by_side(in_one_environment, groups.values(), cores + 2)
 
     def _is_skipped(self, job: _Job) -> bool:
-        workbench = self._lab.workbench(job.environment)
-        return workbench.known_lock is not None and bool(unmet(job.variant.needs, workbench.packages))
+        prepared = self._runner.prepared(job.environment)
+        return prepared.known_lock is not None and bool(unmet(job.variant.needs, prepared.packages))
 
     def _will_run(self, job: _Job) -> bool:
         return job.key not in self.cells and not self._is_skipped(job)
@@ -144,7 +146,7 @@ class MatrixRun:
         """Builds and expected hangs go first, so that the run does not end waiting for them."""
         lock = self.known_lock(job.environment)
         expectation = lock and expectation_for(
-            job.variant.expect, self._lab.workbench(job.environment).packages
+            job.variant.expect, self._runner.prepared(job.environment).packages
         )
         return not (job.case.build or (expectation and Outcome.HANG in expectation.outcomes))
 
@@ -152,9 +154,13 @@ class MatrixRun:
         lock = self.known_lock(job.environment)
         if cell is None or lock is None or cell.provenance is None or not cell.outcome.is_evidence:
             return False
-        case_hash = job.case.digest(self._lab.conditions.applied_to(job.variant, job.environment))
+        case_hash = job.case.digest(self._runner.conditions.applied_to(job.variant, job.environment))
         then = (cell.provenance.lock_hash, cell.provenance.case_hash, cell.provenance.machine.engine)
-        return then == (lock.digest, case_hash, self._lab.engine.name) and self._lab.conditions.attempts in (
+        return then == (
+            lock.digest,
+            case_hash,
+            self._runner.engine.name,
+        ) and self._runner.conditions.attempts in (
             None,
             cell.total,
         )

@@ -4,8 +4,8 @@ from collections import defaultdict
 from collections.abc import Iterable
 
 from harness.errors import BadInput
-from harness.running.lab import Conditions
-from harness.running.workbench import StaleLock, stored_lock
+from harness.running.preparation import StaleLock, stored_lock
+from harness.running.runner import Conditions
 from harness.spec.model import Case, Environment, Project, Variant
 from harness.spec.outcomes import Outcome
 from harness.spec.versions import unmet

@@ -5,13 +5,13 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from harness.running.journal import Journal
-from harness.running.lab import Lab
 from harness.running.matrix import MatrixRun
 from harness.running.outdated import outdated_cells
+from harness.running.runner import Runner
 from harness.running.tables import case_info, environment_info, results_of
 from harness.spec.model import Project
 from harness.spec.plan import Plan
-from harness.spec.wording import counted, listed
+from harness.text import counted, listed
 from harness.verdicts.results import RESULTS_FILE, Cell, CellKey, Results, Shard, read_results, write_results
 from harness.verdicts.status import lacking_evidence
 
@@ -39,12 +39,12 @@ class Publication:
             journal.clear()
 
     def measure(
-        self, lab: Lab, plan: Plan, shard: Shard | None, reference: Results | None
+        self, runner: Runner, plan: Plan, shard: Shard | None, reference: Results | None
     ) -> tuple[Results, Results]:
         """Runs the plan and writes results.json. Gives all that is in it, and this run's own part."""
-        run = MatrixRun(lab, plan, self._journal, self._finished)
+        run = MatrixRun(runner, plan, self._journal, self._finished)
         if self._finished:
-            lab.supply.progress.say(f"Resuming: {len(run.cells)} cells are already measured.")
+            runner.fetcher.progress.say(f"Resuming: {len(run.cells)} cells are already measured.")
         run.announce()
         run.measure(
             [*(reference.cells if reference else ()), *self._cells.values()], list(self._cases.values())
@@ -55,7 +55,7 @@ class Publication:
         everything = replace(everything, shard=shard if len(everything.cells) == len(run.cells) else None)
         write_results(everything, self._folder)
         if outdated := [cell for cell in everything.cells if cell.outdated]:
-            lab.supply.progress.say(
+            runner.fetcher.progress.say(
                 f"Outdated by a change of case or environment: {counted(len(outdated), 'earlier cell')}. "
                 f"Measure {listed(sorted({cell.case for cell in outdated}))} again "
                 f"in {listed(sorted({cell.environment for cell in outdated}))}."

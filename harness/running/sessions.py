@@ -8,7 +8,7 @@ from typing import TypeVar
 from harness.engines.bootstrap import supervisor_code
 from harness.engines.engine import Engine, Root
 from harness.engines.session import Session, SessionLost
-from harness.environments.supply import Supply
+from harness.environments.fetcher import Fetcher
 from harness.errors import Broken
 from harness.spec.model import Limits
 
@@ -20,8 +20,8 @@ class Stopped(BaseException):
 
 
 class Sessions:
-    def __init__(self, engine: Engine, supply: Supply) -> None:
-        self._engine, self._supply = engine, supply
+    def __init__(self, engine: Engine, fetcher: Fetcher) -> None:
+        self._engine, self._fetcher = engine, fetcher
         self._guard = threading.Condition()
         self._open: dict[Session, tuple[Root, Limits]] = {}
         self._free: list[Session] = []
@@ -73,7 +73,7 @@ class Sessions:
                     return session
             self._starting += 1
         try:
-            session = Session(self._engine, root, limits, supervisor_code(self._supply))
+            session = Session(self._engine, root, limits, supervisor_code(self._fetcher))
             with self._guard:
                 self._open[session] = (root, limits)
             return session

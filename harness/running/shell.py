@@ -11,28 +11,30 @@ from msgspec.structs import replace
 
 from harness.engines.engine import VARIABLES
 from harness.environments.base import DEBUGGER_HOME
-from harness.environments.store import open_to_all
+from harness.environments.cache.store import open_to_all
 from harness.environments.tools import host_tool
-from harness.running.lab import Lab
+from harness.running.runner import Runner
 from harness.spec.model import BUILD_FOLDER, CASE_FOLDER, Case, Environment, Variant
 from harness.spec.versions import unmet
 
 
 @contextmanager
 def prepared_shell(
-    lab: Lab, case: Case, variant: Variant, environment: Environment, command: str | None
+    runner: Runner, case: Case, variant: Variant, environment: Environment, command: str | None
 ) -> Iterator[Callable[[], int]]:
     """Gives a function that runs the shell and returns its exit status."""
-    workbench, variant = lab.workbench(environment), lab.conditions.applied_to(variant, environment)
-    root = workbench.root()
-    lacking = unmet(variant.needs, workbench.packages)
+    prepared, variant = runner.prepared(environment), runner.conditions.applied_to(variant, environment)
+    root = prepared.root()
+    lacking = unmet(variant.needs, prepared.packages)
     if lacking:
-        lab.supply.progress.say(f"{environment.name} lacks {', '.join(lacking)}, so this cell is skipped.")
+        runner.fetcher.progress.say(
+            f"{environment.name} lacks {', '.join(lacking)}, so this cell is skipped."
+        )
     with ExitStack() as holds:
-        debugger = host_tool(lab.supply, "gdb", holds, DEBUGGER_HOME)
-        folder = holds.enter_context(lab.supply.store.scratch())
+        debugger = host_tool(runner.fetcher, "gdb", holds, DEBUGGER_HOME)
+        folder = holds.enter_context(runner.fetcher.store.scratch())
         with tarfile.open(
-            fileobj=io.BytesIO(workbench.files_for(replace(case, build=()) if lacking else case))
+            fileobj=io.BytesIO(prepared.files_for(replace(case, build=()) if lacking else case))
         ) as archive:
             archive.extractall(folder, filter="data")
         # Not through PATH, where its own Python could stand in for the one under test.
@@ -57,4 +59,4 @@ def prepared_shell(
             VARIABLES | {"TERM": os.environ.get("TERM", "dumb"), "BASH_ENV": script} | variant.variables
         )
         arguments = ["/bin/bash", "--rcfile", script, *(["-c", command] if command is not None else [])]
-        yield lambda: lab.engine.interact(root, variant.limits, arguments, variables, mounts)
+        yield lambda: runner.engine.interact(root, variant.limits, arguments, variables, mounts)

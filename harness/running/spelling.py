@@ -8,7 +8,7 @@ from harness.environments.locks import read_lock
 from harness.errors import BadInput
 from harness.spec.model import Project
 from harness.spec.plan import Plan
-from harness.spec.wording import quoted
+from harness.text import quoted
 
 _NEAR_MISS = 0.8
 

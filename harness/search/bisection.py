@@ -6,17 +6,17 @@ from itertools import groupby, pairwise
 
 from msgspec.structs import replace
 
+from harness.environments.releases import Releases, minor_of
 from harness.search.confidence import need_against
 from harness.search.probing import Probing
 from harness.search.questions import Question, index_of
 from harness.search.ranges import extents
-from harness.search.releases import Releases, minor_of
-from harness.search.settings import Point, Setting, Settings
+from harness.search.setups import Point, Setup, Setups
 from harness.search.sweeping import announce, run_point
 from harness.search.trials import Changes, Trial, Trials, Verdict, differences
 from harness.spec.model import Variant
 from harness.spec.outcomes import Outcome
-from harness.spec.wording import counted, listed
+from harness.text import counted, listed
 from harness.verdicts.outcomes import summed_up
 from harness.verdicts.rates import BLIND_ATTEMPTS, Need, doubt_about, shortfall
 
@@ -40,7 +40,7 @@ class Bisection:
         self.releases, self.left_out = question.axes[0].without_gaps(known)
         fixed = tuple(line.releases[-1] for line in question.axes[1:])
         self._points: list[Point] = [(release, *fixed) for release in self.releases]
-        self._settings = Settings(question, known, self._points)
+        self._settings = Setups(question, known, self._points)
         self.found: dict[int, Trial] = {}
         self._usable: list[int] = []
         for index, point in enumerate(self._points):
@@ -52,7 +52,7 @@ class Bisection:
                 self.found[index] = run_point(trials, self._settings, point, variant)
         self.start = None if bad is None else index_of(self.releases, bad)
         start = self._usable.index(self.start) if self.start in self._usable else None
-        self._probing = Probing([self.releases[i] for i in self._usable], start, trials.lab.cores.count)
+        self._probing = Probing([self.releases[i] for i in self._usable], start, trials.runner.cores.count)
         self.doubts: dict[int, str] = {}  # passes that could have missed the crash
         self.passes_alone: dict[int, Trial] = {}  # bad in one setting, and good in this one
         self._held: set[tuple[int, int]] = set()
@@ -114,23 +114,23 @@ class Bisection:
                 self._trials.side_by_side(do, chosen)
         return bool(chosen)
 
-    def _run(self, index: int, settings: Iterable[Setting]) -> Trial:
+    def _run(self, index: int, settings: Iterable[Setup]) -> Trial:
         point, trials = self._points[index], self._trials
         environments = [self._settings.environment(point, s, trials.imports) for s in dict.fromkeys(settings)]
-        if trials.lab.conditions.timeout:
+        if trials.runner.conditions.timeout:
             is_known = any(trial.cell.outcome is Outcome.HANG for trial in list(self.found.values()))
             return trials.first_with_evidence(environments, self.variant, one_hang=is_known)
         limit = short_limit(list(self.found.values()), self.variant.timeout)
         return trials.first_with_evidence(environments, replace(self.variant, timeout=limit), one_hang=True)
 
-    def _setting_of(self, index: int) -> Setting:
+    def _setting_of(self, index: int) -> Setup:
         environment = self.found[index].environment
         own = self._settings.candidates(self._points[index])[0]
-        return Setting(
+        return Setup(
             minor_of(environment.python or ""), environment.date.date() if environment.date else own.day
         )
 
-    def _like(self, index: int, setting: Setting) -> list[Setting]:
+    def _like(self, index: int, setting: Setup) -> list[Setup]:
         """That setting, or else at least its Python. Empty if the release cannot have it."""
         return self._settings.like(self._points[index], setting)
 
@@ -230,7 +230,7 @@ class Bisection:
     def _await_hangs(self) -> bool:
         hung = [index for index in self._with("bad") if self._is_cut_short(self.found[index])]
         chosen = [index for index in hung if index in self._boundaries()]
-        if chosen and not self._trials.lab.conditions.timeout:
+        if chosen and not self._trials.runner.conditions.timeout:
             versions = listed([self.releases[index].version for index in chosen])
             self._trials.progress.say(
                 f"The edges seem to be hangs: {versions}. To be sure, each gets {self.variant.timeout:g} s "
@@ -247,14 +247,14 @@ class Bisection:
 
     def _is_cut_short(self, trial: Trial) -> bool:
         is_short = trial.variant.timeout < self.variant.timeout
-        is_single = trial.cell.total == 1 and not self._trials.lab.conditions.attempts
+        is_single = trial.cell.total == 1 and not self._trials.runner.conditions.attempts
         return (is_short or is_single) and trial.cell.outcome is Outcome.HANG
 
     def _await(self, index: int) -> None:
         short = self.found[index]
         trial = self._trials.first_with_evidence([short.environment], self.variant, one_hang=True)
         was_slow = trial.seconds > short.variant.timeout / 2
-        if not (was_slow or self._trials.lab.conditions.attempts) and trial.verdict != "no evidence":
+        if not (was_slow or self._trials.runner.conditions.attempts) and trial.verdict != "no evidence":
             cell = summed_up(replace(trial.cell, attempts=(*short.cell.attempts, *trial.cell.attempts)))
             trial = self._trials.judged(trial.environment, trial.variant, cell)
         self.found[index] = trial
@@ -266,7 +266,10 @@ class Bisection:
     def _confirm(self, is_final: bool = True) -> bool:
         """Every pass is held to the rarest crash, since each one stands for the unrun releases around it."""
         good, crashing = self._with("good"), [self.found[index] for index in self._with("bad")]
-        is_exact, at_edges = bool(self._trials.lab.conditions.attempts), {index for _, index in self._edges()}
+        is_exact, at_edges = (
+            bool(self._trials.runner.conditions.attempts),
+            {index for _, index in self._edges()},
+        )
         if crashing:
             needs = {
                 i: need_against(

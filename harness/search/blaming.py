@@ -5,21 +5,21 @@ from collections.abc import Iterator, Sequence
 from msgspec import Struct
 from msgspec.structs import replace
 
-from harness.reports.wording import counts, one_line
+from harness.environments.releases import Releases
+from harness.reports.phrases import counts, one_line
 from harness.search.answers import error_of
 from harness.search.confidence import need_against
 from harness.search.listings import Listing
 from harness.search.minimizing import Subset, smallest
 from harness.search.questions import ask
-from harness.search.releases import Releases
 from harness.search.scripts import name_from
-from harness.search.settings import Settings
+from harness.search.setups import Setups
 from harness.search.sweeping import run_point
 from harness.search.trials import Changes, Trial, Trials, differences
 from harness.search.wording import changes_text
 from harness.spec.model import Variant
 from harness.spec.outcomes import Outcome
-from harness.spec.wording import counted, listed
+from harness.text import counted, listed
 from harness.verdicts.rates import BLIND_ATTEMPTS, Need, shortfall
 
 
@@ -45,12 +45,12 @@ def sides(
     if python is None and len(named) < len(listings):
         both = Listing(lines=tuple(line for listing in listings for line in listing.lines))
         question = ask(releases, script, (), companions, listing=both)
-        minors = Settings(question, releases, [()]).minors(()) or list(question.pythons)
+        minors = Setups(question, releases, [()]).minors(()) or list(question.pythons)
         python = named[0] if named else question.pythons[minors[0]]
 
     def run(side: tuple[str, Listing]) -> Trial:
         question = ask(releases, script, (), companions, python, listing=side[1])
-        return run_point(trials, Settings(question, releases, [()]), (), variant, name=side[0])
+        return run_point(trials, Setups(question, releases, [()]), (), variant, name=side[0])
 
     return trials.side_by_side(run, zip(("good", "bad"), listings, strict=True))
 
@@ -99,13 +99,13 @@ class Blaming:
     def _confirmed(self, trial: Trial) -> tuple[Trial, bool]:
         if trial.verdict != "good":
             return trial, trial.verdict == "bad"
-        is_exact = bool(self._trials.lab.conditions.attempts)
+        is_exact = bool(self._trials.runner.conditions.attempts)
         need = need_against([self._bad], trial, is_edge=False, is_exact=is_exact)
         trial = self._trials.confirm(trial, need)
         return trial, bool(trial.bad) or not any(shortfall(trial.cell, need))
 
     def _first_crashing(self, subsets: list[Subset]) -> Subset | None:
-        width = self._trials.lab.cores.count
+        width = self._trials.runner.cores.count
         for start in range(0, len(subsets), width):
             batch = subsets[start : start + width]
             new = [subset for subset in batch if subset not in self._mixes]

@@ -7,8 +7,8 @@ from collections.abc import Sequence
 
 import yaml
 
+from harness.environments.releases import minor_of
 from harness.search.bisection import short_limit
-from harness.search.releases import minor_of
 from harness.search.trials import Trial, Trials
 from harness.spec.model import MIB, Environment, Expectation, Limits
 from harness.spec.outcomes import Outcome
@@ -46,7 +46,7 @@ def case_text(
     expectations: Sequence[Expectation],
     **prose: str | None,
 ) -> str:
-    variant, conditions = kept[0].variant, trials.lab.conditions
+    variant, conditions = kept[0].variant, trials.runner.conditions
     whole = trials.script.variant.timeout
     hangs = any(Outcome.HANG in trial.cell.counts for trial in kept)
     timeout = conditions.timeout or (short_limit(kept, whole) if hangs else whole)

@@ -7,14 +7,14 @@ from msgspec import Struct
 from msgspec.structs import replace
 from packaging.requirements import Requirement
 
+from harness.environments.releases import Line, Release, Releases, minor_of
 from harness.errors import BadInput
+from harness.inventory import VersionList
+from harness.inventory.entries import conda_names
 from harness.running.threads import side_by_side
-from harness.search.releases import Line, Release, Releases, minor_of
-from harness.search.scripts import OLDEST_MINOR
-from harness.spec.version_lists import VersionList
-from harness.spec.version_lists.entries import conda_names
+from harness.spec.model import OLDEST_MINOR
 from harness.spec.versions import parse_version, satisfies
-from harness.spec.wording import listed
+from harness.text import listed
 from harness.verdicts.results import Cell
 
 MOST_PACKAGES = 2000

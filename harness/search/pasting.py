@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 
 from harness.reports.markdown import escape
-from harness.reports.wording import counts, one_line
+from harness.reports.phrases import counts, one_line
 from harness.search.answers import Answer, error_of
 from harness.search.trials import Trial
 from harness.search.wording import details, headlines

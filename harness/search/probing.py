@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from datetime import date, timedelta
 from itertools import groupby, pairwise
 
-from harness.search.releases import Release
+from harness.environments.releases import Release
 from harness.search.trials import Verdict
 
 # The survey leaves no stretch unrun that is longer than both this part of the line and this many releases.

@@ -10,14 +10,15 @@ from msgspec import Struct
 from packaging.requirements import Requirement
 from packaging.specifiers import SpecifierSet
 
+from harness.environments.releases import Line, Release, Releases, minor_of
 from harness.errors import BadInput
 from harness.search.listings import Listing, best_minors
-from harness.search.releases import Line, Release, Releases, minor_of
-from harness.search.scripts import OLDEST_MINOR, Script
+from harness.search.scripts import Script
+from harness.spec.model import OLDEST_MINOR
 from harness.spec.requirements import parse_requirement
 from harness.spec.values import matching, parse_python
 from harness.spec.versions import exact_version, parse_version, satisfies
-from harness.spec.wording import listed, quoted
+from harness.text import listed, quoted
 
 
 class Question(Struct, frozen=True, kw_only=True):

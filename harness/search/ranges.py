@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 from itertools import groupby, pairwise
 from typing import NamedTuple
 
-from harness.search.releases import Release
+from harness.environments.releases import Release
 from harness.search.trials import Verdict
 
 

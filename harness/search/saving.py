@@ -11,7 +11,7 @@ from harness.environments.locking import declared_packages
 from harness.environments.locks import Lock, write_lock
 from harness.errors import BadInput
 from harness.files import write_atomically
-from harness.running.workbench import has_current_lock, stored_lock
+from harness.running.preparation import has_current_lock, stored_lock
 from harness.search.case_files import case_text, expectation_of, with_environments
 from harness.search.scripts import name_from
 from harness.search.trials import Trial, Trials, differences
@@ -20,7 +20,7 @@ from harness.spec.model import Environment, Expectation, Project
 from harness.spec.project import CASES_FOLDER, MATRIX_FILE, load_project
 from harness.spec.values import parse_address, parse_name
 from harness.spec.versions import unmet
-from harness.spec.wording import listed
+from harness.text import listed
 from harness.verdicts.expectations import surprise_in
 
 
@@ -53,14 +53,14 @@ def save(wish: Wish, trials: Trials, kept: Sequence[Trial], notes: str = "") -> 
     if not any(trial.bad for trial in kept):
         return f"{wish.name} was not saved, since no published release was seen to crash."
     # Another search may be saving into the same project.
-    with trials.lab.supply.store.making("saving"):
+    with trials.runner.fetcher.store.making("saving"):
         project = _project_without(wish)
         present = {e.name: (e, lock) for e in project.environments if (lock := _lock_of(e, project))}
         taken = {environment.name.lower() for environment in project.environments}
         new, reused, saved = [], [], []
         needs = _needs(trials, kept)
         for trial in kept:
-            lock = trials.lab.workbench(trial.environment).lock()
+            lock = trials.runner.prepared(trial.environment).lock()
             if twin := next((e for e, other in present.values() if _are_twins(e, other, lock)), None):
                 reused.append(twin.name)
             elif there := _stand_in(trials, trial, kept, needs, list(present.values())):
@@ -120,7 +120,7 @@ def _stand_in(
 
 def _run_in(trials: Trials, trial: Trial, environment: Environment, lock: Lock) -> Trial:
     trials.progress.say(f"{environment.name} has these versions too, so the script is run there.")
-    trials.lab.workbench(environment).known_lock = lock
+    trials.runner.prepared(environment).known_lock = lock
     return trials.first_with_evidence([environment], trial.variant, one_hang=True)
 
 

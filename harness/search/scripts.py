@@ -14,11 +14,10 @@ from packaging.utils import canonicalize_name
 
 from harness.errors import BadInput
 from harness.spec import bounds
-from harness.spec.model import CASE_FOLDER, MIB, Case, Limits, Variant
+from harness.spec.model import CASE_FOLDER, MIB, OLDEST_MINOR, Case, Limits, Variant
 from harness.spec.requirements import parse_pypi
 
 _HEADER = re.compile(r"^# /// script[ \t]*\n((?:#(?: .*)?\n)+?)# ///[ \t]*$", re.MULTILINE)
-OLDEST_MINOR = 6
 
 
 class Script(Struct, frozen=True, kw_only=True):

@@ -7,12 +7,12 @@ from itertools import product
 
 from msgspec.structs import replace
 
+from harness.environments.releases import Releases
 from harness.errors import BadInput, Broken, Unavailable
 from harness.progress import size_text
-from harness.running.lab import Lab
+from harness.running.runner import Runner
 from harness.search.questions import Question
-from harness.search.releases import Releases
-from harness.search.settings import Point, Settings, name_of
+from harness.search.setups import Point, Setups, name_of
 from harness.search.trials import Trial, Trials
 from harness.spec.model import Case, Environment, Variant
 from harness.spec.outcomes import Outcome
@@ -36,7 +36,7 @@ def points_of(question: Question) -> list[Point]:
 
 
 def run_point(
-    trials: Trials, settings: Settings, point: Point, variant: Variant, name: str = "", one_hang: bool = False
+    trials: Trials, settings: Setups, point: Point, variant: Variant, name: str = "", one_hang: bool = False
 ) -> Trial:
     name = name or name_of(point)
     environments = [settings.environment(point, one, trials.imports) for one in settings.candidates(point)]
@@ -46,7 +46,7 @@ def run_point(
     return trials.without_environment(name, pins, variant, settings.why_not(point))
 
 
-def only_cell(lab: Lab, question: Question, releases: Releases) -> tuple[Case, Environment]:
+def only_cell(runner: Runner, question: Question, releases: Releases) -> tuple[Case, Environment]:
     """The environment that `try` would run in, for a question that leaves no axis open."""
     script, point = question.script, tuple(line.releases[-1] for line in question.axes)
     if wide := next((line for line in question.axes if len(line.releases) > 1), None):
@@ -54,12 +54,12 @@ def only_cell(lab: Lab, question: Question, releases: Releases) -> tuple[Case, E
             f"{wide.requirement} matches {len(wide.releases)} releases, and a shell opens one.",
             f"Pin it, as in {wide.name}=={wide.releases[-1].version}, or name it with --with.",
         )
-    settings = Settings(question, releases, [point])
+    settings = Setups(question, releases, [point])
     failures: list[Broken | Unavailable] = []
     for setting in settings.candidates(point):
         environment = settings.environment(point, setting, script.first_imports)
         try:
-            lab.workbench(environment).lock()
+            runner.prepared(environment).lock()
             return script.case(question.packages, [script.variant]), environment
         except (Broken, Unavailable) as error:
             failures.append(error)
@@ -80,7 +80,7 @@ def announce(trials: Trials, points: Sequence[Point]) -> None:
 
 def sweep(trials: Trials, question: Question, releases: Releases, variant: Variant) -> list[Trial]:
     points = points_of(question)
-    settings = Settings(question, releases, points)
+    settings = Setups(question, releases, points)
     announce(trials, points)
     hung = False
 
@@ -101,7 +101,7 @@ def confirmed(trials: Trials, found: Sequence[Trial]) -> list[Trial]:
     """With the attempts that a pass beside a flaky crash needs, as in the matrix."""
     by_key = {trial.cell.key: trial for trial in found}
     tried = set()
-    while not trials.lab.conditions.attempts and any(trial.is_flaky for trial in by_key.values()):
+    while not trials.runner.conditions.attempts and any(trial.is_flaky for trial in by_key.values()):
         results = trials.results(list(by_key.values()))
         short = [
             (by_key[key], need)

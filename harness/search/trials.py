@@ -1,4 +1,4 @@
-"""Running a script through the lab, and reading a cell as a search does: bad, good, or no evidence."""
+"""Running a script through the runner, and reading a cell as a search does: bad, good, or no evidence."""
 
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -8,7 +8,7 @@ from typing import Literal, NamedTuple, TypeVar
 from msgspec.structs import replace
 
 from harness.errors import Broken, Unavailable
-from harness.running.lab import Lab
+from harness.running.runner import Runner
 from harness.running.tables import case_info, environment_info, results_of
 from harness.running.threads import side_by_side
 from harness.search.scripts import Script, is_third_party
@@ -66,29 +66,29 @@ class Trial(NamedTuple):
 
 class Trials:
     def __init__(
-        self, lab: Lab, script: Script, packages: Sequence[str], bad_exception: str | None = None
+        self, runner: Runner, script: Script, packages: Sequence[str], bad_exception: str | None = None
     ) -> None:
-        self.lab, self.script = lab, script
+        self.runner, self.script = runner, script
         self.bad_exception = parse_pattern(bad_exception) if bad_exception else None
         self.case = script.case(packages or ["python"], [script.variant])
-        self.progress = lab.supply.progress
+        self.progress = runner.fetcher.progress
         self.imports = script.first_imports
 
     def side_by_side(self, work: Callable[[T], R], items: Iterable[T]) -> list[R]:
         # Downloads and sleeping attempts leave their cores free.
-        return side_by_side(work, items, 3 * self.lab.cores.count)
+        return side_by_side(work, items, 3 * self.runner.cores.count)
 
     def run(self, environment: Environment, variant: Variant, one_hang: bool = False) -> Trial:
         """A module that the script turns out to lack is asked of the environment, whose lock then adds it."""
         for _ in range(_MOST_MISSING):
-            cell = self.lab.measure(self.case, variant, environment, one_hang=one_hang)
+            cell = self.runner.measure(self.case, variant, environment, one_hang=one_hang)
             if self._is_named((cell.reason or "").partition("` fails: ")[2]):
                 # The exception that is looked for comes at import, so it must not end in the import check.
                 pins = tuple(
                     re.sub(r"^([^<>=!~,]+)==([\w.!+]+)$", r"\1===\2", one) for one in environment.pypi
                 )
                 environment = replace(environment, pypi=pins, imports=())
-                cell = self.lab.measure(self.case, variant, environment, one_hang=one_hang)
+                cell = self.runner.measure(self.case, variant, environment, one_hang=one_hang)
             trial = self.judged(environment, variant, cell)
             missing = _MISSING.search(cell.exception.message) if cell.exception else None
             if trial.verdict != "no evidence" or not missing or not is_third_party(missing[1]):
@@ -128,19 +128,19 @@ class Trials:
         return Trial(Environment(name=name, pypi=tuple(f"{n}=={v}" for n, v in pins.items())), variant, cell)
 
     def confirm(self, trial: Trial, need: Need) -> Trial:
-        cell = self.lab.confirm(trial.cell, self.case, trial.variant, trial.environment, need)
+        cell = self.runner.confirm(trial.cell, self.case, trial.variant, trial.environment, need)
         self.release(trial.environment)
         if cell.total > trial.cell.total:
             self.progress.finished(cell)
         return self.judged(trial.environment, trial.variant, cell)
 
     def release(self, environment: Environment) -> None:
-        self.lab.workbench(environment).release()
+        self.runner.prepared(environment).release()
 
     def wheels(self, environment: Environment) -> dict[str, str]:
         """Python and its packages. Empty if there is no lock."""
         with suppress(Broken, Unavailable):
-            return self.lab.workbench(environment).lock().python_packages
+            return self.runner.prepared(environment).lock().python_packages
         return {}
 
     def judged(self, environment: Environment, variant: Variant, cell: Cell) -> Trial:
@@ -192,7 +192,7 @@ class Trials:
                     )
                 )
             ],
-            [environment_info(one, self.lab.workbench(one).known_lock) for one in environments.values()],
+            [environment_info(one, self.runner.prepared(one).known_lock) for one in environments.values()],
         )
         cells = (
             cell if cell.outcome not in (Outcome.PASS, Outcome.ERROR) else replace(cell, inconclusive=doubt)

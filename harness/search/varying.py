@@ -6,11 +6,11 @@ from typing import NamedTuple
 from msgspec import Struct
 from msgspec.structs import replace
 
-from harness.reports.wording import counts
+from harness.reports.phrases import counts
 from harness.search.confidence import need_against
 from harness.search.trials import Trial, Trials
 from harness.spec.model import MIB, Limits, Variant
-from harness.spec.wording import listed
+from harness.text import listed
 from harness.verdicts.rates import doubt_about
 
 
@@ -67,7 +67,7 @@ def to_search(trials: Trials, varies: bool) -> Iterator[Variant]:
     """The script as it is, and then under each condition that could bring a crash out."""
     yield trials.script.variant
     if varies:
-        for variant in _conditions(trials.script.variant, trials.lab.conditions.variables, revealing=True):
+        for variant in _conditions(trials.script.variant, trials.runner.conditions.variables, revealing=True):
             trials.progress.say(f"Nothing crashed so far. Searching with {variant.description}.")
             yield variant
 
@@ -77,7 +77,7 @@ def vary(trials: Trials, found: Sequence[Trial]) -> tuple[list[Trial], list[Effe
     plain = trials.script.variant
 
     def under_each(base: Trial) -> Iterator[tuple[Trial, Trial]]:
-        others = [plain, *_conditions(plain, trials.lab.conditions.variables)]
+        others = [plain, *_conditions(plain, trials.runner.conditions.variables)]
         run = trials.side_by_side(
             lambda variant: (
                 base if variant.name == base.variant.name else trials.run(base.environment, variant, True)
@@ -97,7 +97,9 @@ def vary(trials: Trials, found: Sequence[Trial]) -> tuple[list[Trial], list[Effe
             )
             if {without.verdict, under.verdict} == {"bad", "good"}:
                 bad, good = (without, under) if without.bad else (under, without)
-                need = need_against([bad], good, is_edge=False, is_exact=bool(trials.lab.conditions.attempts))
+                need = need_against(
+                    [bad], good, is_edge=False, is_exact=bool(trials.runner.conditions.attempts)
+                )
                 good = trials.confirm(good, need)
                 without, under = (bad, good) if without.bad else (good, bad)
                 matters = None if doubt_about(good.cell, need) and not good.bad else not good.bad

@@ -3,11 +3,11 @@
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from itertools import groupby
 
-from harness.reports.wording import one_line
+from harness.reports.phrases import one_line
 from harness.search.answers import Answer, Edge, Range, Standing, error_of
 from harness.search.trials import Changes, Trial
 from harness.spec.model import Variant
-from harness.spec.wording import counted, listed
+from harness.text import counted, listed
 
 
 def changes_text(changes: Changes) -> str:

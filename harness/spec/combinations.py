@@ -8,7 +8,7 @@ from itertools import product
 from harness.spec import bounds
 from harness.spec.nodes import Node, Text
 from harness.spec.shapes import Found, as_items, as_pairs, as_text, unknown_key
-from harness.spec.wording import quoted, suggest
+from harness.text import quoted, suggest
 
 Combination = dict[str, Node]
 _Axes = Mapping[str, Mapping[str, Text]]

@@ -7,7 +7,7 @@ from collections.abc import Collection, Sequence
 
 from harness.errors import BadInput
 from harness.spec.model import BUILD_FOLDER, CASE_FOLDER
-from harness.spec.wording import quoted, suggest
+from harness.text import quoted, suggest
 
 _QUOTED = re.compile(r"""'[^']*'|"(?:\\.|[^"\\])*"|\\.""", re.DOTALL)
 _SHELL_SYNTAX = re.compile(r"[|&;<>`\n]+|\$[\w{(]")

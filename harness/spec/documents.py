@@ -23,7 +23,7 @@ from harness.spec.shapes import (
     open_mapping,
     or_text,
 )
-from harness.spec.wording import quoted
+from harness.text import quoted
 
 
 def _like(pattern: str, what: str, hint: str) -> Shape[str]:

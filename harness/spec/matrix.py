@@ -13,7 +13,7 @@ from harness.spec.requirements import package_name
 from harness.spec.shapes import Found, as_pairs, as_text, unknown_key
 from harness.spec.values import claim_name
 from harness.spec.wheels import direct_wheel
-from harness.spec.wording import quoted
+from harness.text import quoted
 
 
 def read_environments(tree: Node, root: Path, variants: int = 1) -> tuple[Environment, ...]:

@@ -11,11 +11,13 @@ from harness.spec.outcomes import Outcome
 
 MIB = 1024 * 1024
 GIB = 1024 * MIB
+OLDEST_MINOR = 6  # Python 3.6 is the oldest that uv resolves for
 
 # Where things are inside every engine.
 PREFIX = "/env"
 CASE_FOLDER = "/case"
 BUILD_FOLDER = "/build"
+WORKING_FOLDER = "/work"
 
 Role = Literal["trigger", "control", "workaround"]
 
@@ -80,6 +82,7 @@ class Variant(Struct, frozen=True, kw_only=True):
 
     name: str
     command: tuple[str, ...]  # run in an empty folder; the case's files are under CASE_FOLDER
+    copies_files: bool = False  # the working folder starts as a fresh copy of the case's files
     role: Role = "trigger"
     description: str = ""
     variables: dict[str, str] = {}

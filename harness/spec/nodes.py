@@ -15,7 +15,7 @@ import yaml
 from harness.errors import BadInput
 from harness.spec import bounds
 from harness.spec.model import MIB
-from harness.spec.wording import quoted, suggest
+from harness.text import quoted, suggest
 
 T = TypeVar("T")
 

@@ -7,7 +7,7 @@ from harness.spec import bounds
 from harness.spec.documents import PLACEHOLDER_NAME
 from harness.spec.nodes import Items, Node, Pairs, Text
 from harness.spec.shapes import as_pairs, as_text
-from harness.spec.wording import quoted, suggest
+from harness.text import quoted, suggest
 
 # {{name}} stands for the text {name}.
 _PLACEHOLDER = re.compile(rf"\{{(\{{{PLACEHOLDER_NAME}\}})\}}|\{{({PLACEHOLDER_NAME})\}}", re.ASCII)

@@ -11,7 +11,7 @@ from harness.errors import BadInput
 from harness.files import digest_of
 from harness.spec.model import Case, Environment, Project
 from harness.spec.versions import natural_key
-from harness.spec.wording import listed, quoted, suggest
+from harness.text import listed, quoted, suggest
 
 
 class Plan(Struct, frozen=True, kw_only=True):

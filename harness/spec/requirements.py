@@ -11,7 +11,7 @@ from packaging.utils import canonicalize_name
 from harness.errors import BadInput
 from harness.spec.values import matching
 from harness.spec.versions import satisfies
-from harness.spec.wording import quoted
+from harness.text import quoted
 
 _ARCHIVES = (".whl", ".tar.gz", ".zip", ".tar.bz2", ".conda")
 _WHEELS_HINT = "Name a package of the index. A wheel from elsewhere goes under `wheels` in matrix.yaml."

@@ -6,7 +6,7 @@ from typing import Any, Generic, TypeVar
 
 from harness.errors import BadInput
 from harness.spec.nodes import QUOTE_HINT, Items, Node, Pairs, Text
-from harness.spec.wording import quoted, suggest
+from harness.text import quoted, suggest
 
 T = TypeVar("T")
 U = TypeVar("U")

@@ -6,7 +6,7 @@ from urllib.parse import urlsplit
 
 from harness.errors import BadInput
 from harness.spec import bounds
-from harness.spec.wording import quoted
+from harness.text import quoted
 
 # What file names, Docker's repositories and tags, URL fragments and command lines all take as it is.
 _NAME = re.compile(r"[A-Za-z0-9]+(?:[._-][A-Za-z0-9]+)*")

@@ -13,7 +13,7 @@ from harness.spec.folders import inside
 from harness.spec.model import DirectWheel
 from harness.spec.shapes import Found
 from harness.spec.values import parse_address, parse_sha256
-from harness.spec.wording import quoted
+from harness.text import quoted
 
 
 def direct_wheel(found: Found, root: Path, required: bool) -> DirectWheel:

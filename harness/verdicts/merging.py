@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from msgspec.structs import replace
 
 from harness.errors import BadInput
-from harness.spec.wording import listed
+from harness.text import listed
 from harness.verdicts.rating import rated
 from harness.verdicts.results import CaseInfo, Cell, CellKey, EnvironmentInfo, Results
 

@@ -8,7 +8,7 @@ import msgspec
 from msgspec import Meta, Struct
 from msgspec.structs import replace
 
-from harness.errors import BadInput
+from harness.errors import BadInput, Obstacle
 from harness.files import json_by_lines, write_atomically
 from harness.spec.model import Expectation, Role
 from harness.spec.outcomes import Outcome
@@ -94,6 +94,7 @@ class Cell(Place, frozen=True, kw_only=True):
     frames: tuple[Frame, ...] = ()  # of the attempt that decided the outcome
     exception: Raised | None = None
     reason: str | None = None  # why there is no evidence
+    obstacle: Obstacle | None = None  # the kind of that reason, where code acts on it
     expected: tuple[Outcome, ...] | None = None  # None: unrated
     surprise: str | None = None  # how the cell differs from its expectation
     inconclusive: str | None = None  # why this pass could have missed the crash

@@ -1,6 +1,6 @@
 import pytest
 
-from harness.spec.version_lists import read_version_list
+from harness.inventory import read_version_list
 
 
 @pytest.fixture

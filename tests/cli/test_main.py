@@ -4,7 +4,7 @@ import pytest
 import typer
 
 from harness.cli.main import application
-from harness.spec.wording import printable
+from harness.text import printable
 
 COMMANDS = typer.main.get_command(application()).commands
 

@@ -8,7 +8,7 @@ import pytest
 from harness.engines.containers import Docker
 from harness.engines.daemon import connect
 from harness.engines.engine import Root
-from harness.environments.supply import Supply
+from harness.environments.fetcher import Fetcher
 from harness.errors import BadInput, MachineFault
 from harness.spec.model import Limits
 
@@ -32,12 +32,12 @@ def test_a_chosen_daemon_is_never_replaced_by_another(monkeypatch, tmp_path, var
 
 def test_only_the_containers_of_dead_runs_are_swept(docker_client):
     with ExitStack() as alive, ExitStack() as dead:
-        engines = [Docker(Supply(), holds) for holds in (alive, dead)]
+        engines = [Docker(Fetcher(), holds) for holds in (alive, dead)]
         # As after a kill between creating a container and starting it.
         kept, swept = (engine._create(Root("2.28"), Limits(), ["true"], {}, {}) for engine in engines)
         alive.callback(docker_client.remove_container, kept)
         dead.close()
-        Docker(Supply(), alive)
+        Docker(Fetcher(), alive)
         left = json.dumps(docker_client.containers(all=True))
         assert kept in left and swept not in left
 
@@ -47,10 +47,10 @@ def test_only_the_containers_of_dead_runs_are_swept(docker_client):
 )
 def test_a_registry_that_is_no_repository_is_bad_input(docker_client, name):
     with ExitStack() as holds, pytest.raises(BadInput, match="HOST/NAME"):
-        Docker(Supply(), holds).images.pull(name, "crashmatrix/a:0")
+        Docker(Fetcher(), holds).images.pull(name, "crashmatrix/a:0")
 
 
-def test_a_shell_gives_its_output_and_status(lab, capfd):
+def test_a_shell_gives_its_output_and_status(runner, capfd):
     command = ["/bin/sh", "-c", "echo out $A; echo err >&2; test $$ != 1 && exit 7"]
-    assert lab.engine.interact(Root("2.28"), Limits(), command, {"A": "1"}, {}) == 7
+    assert runner.engine.interact(Root("2.28"), Limits(), command, {"A": "1"}, {}) == 7
     assert capfd.readouterr() == ("out 1\n", "err\n")

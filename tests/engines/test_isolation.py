@@ -30,13 +30,13 @@ UNDER_ULIMIT = """
 import resource, sys
 import msgspec
 from harness.engines.session import pack_files
-from harness.running.lab import Conditions, Lab
+from harness.running.runner import Conditions, Runner
 from harness.spec.model import Environment, Limits
 
-with Lab(Conditions(engine="sandbox")) as lab:
-    root = lab.workbench(Environment(name="python-3.12", python="3.12")).root()
+with Runner(Conditions(engine="sandbox")) as runner:
+    root = runner.prepared(Environment(name="python-3.12", python="3.12")).root()
     resource.setrlimit(resource.RLIMIT_FSIZE, (1 << 20, 4 << 20))
-    seen = lab.sessions.use(root, Limits(), lambda session: [
+    seen = runner.sessions.use(root, Limits(), lambda session: [
         session.attempt(pack_files({}), ["dd", "if=/dev/zero", "of=data", f"bs={size}", "count=2"], {}, 10)[0]
         for size in ("1M", "4M")
     ])
@@ -64,8 +64,8 @@ def test_it_has_only_the_variables_that_it_asked_for(attempt, monkeypatch):
     assert dict(line.split("=", 1) for line in seen.stdout.splitlines()) == VARIABLES | {"ASKED": "é ü"}
 
 
-def test_it_sees_none_of_the_hosts_files(attempt, lab, tmp_path):
-    paths = [str(path) for path in (tmp_path, lab.supply.store.root, __file__, "/etc/os-release")]
+def test_it_sees_none_of_the_hosts_files(attempt, runner, tmp_path):
+    paths = [str(path) for path in (tmp_path, runner.fetcher.store.root, __file__, "/etc/os-release")]
     assert attempt(f"import os; print(list(filter(os.path.exists, {paths})))").stdout == "[]\n"
     text = attempt("", command=["cat", "/etc/resolv.conf", "/etc/hosts"]).stdout
     assert text == "127.0.0.1 localhost crashmatrix\n::1 localhost\n"

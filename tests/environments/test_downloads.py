@@ -8,7 +8,7 @@ from types import SimpleNamespace
 import pytest
 
 from harness.environments import downloads, settings
-from harness.environments.supply import Supply
+from harness.environments.fetcher import Fetcher
 from harness.errors import BadInput, Unavailable
 from tests.faults.servers import Mirror, unused_address
 
@@ -24,16 +24,16 @@ def pauses(monkeypatch):
 
 
 @pytest.fixture
-def supply(mirror, pauses, monkeypatch, tmp_path):
+def fetcher(mirror, pauses, monkeypatch, tmp_path):
     mirror.files["/a.tar.gz"] = CONTENT
     monkeypatch.setenv("CRASHMATRIX_CACHE", str(tmp_path))
     monkeypatch.setenv("UV_DEFAULT_INDEX", f"{mirror.url}/simple")
-    return Supply()
+    return Fetcher()
 
 
 @pytest.fixture
-def save(supply, mirror, tmp_path):
-    return lambda server=mirror.url: supply.downloader.save(
+def save(fetcher, mirror, tmp_path):
+    return lambda server=mirror.url: fetcher.downloader.save(
         f"{server}/a.tar.gz", tmp_path / "a.tar.gz", SHA256
     )
 
@@ -83,11 +83,11 @@ def test_a_mirrors_password_goes_to_its_files_and_nowhere_else(mirror, save, mon
             save(other.url)
 
 
-def test_an_index_page_that_was_read_once_serves_offline(mirror, supply):
+def test_an_index_page_that_was_read_once_serves_offline(mirror, fetcher):
     mirror.add_wheel("tiny", "1.0")
-    online = supply.index.files("Tiny")
+    online = fetcher.index.files("Tiny")
     mirror.faults["/simple/tiny/"] = ["hang up"] * 4
-    assert supply.index.files("tiny", max_age=1e-9) == online != []
+    assert fetcher.index.files("tiny", max_age=1e-9) == online != []
 
 
 @pytest.fixture

@@ -10,7 +10,7 @@ import pytest
 from harness.environments import cargo
 from harness.environments.locks import Crate, Lock
 from harness.errors import Broken, Unavailable
-from harness.running.lab import Conditions, Lab
+from harness.running.runner import Conditions, Runner
 from harness.spec.model import Environment
 
 DAY = datetime(2020, 6, 1, tzinfo=UTC)
@@ -19,10 +19,10 @@ YANKED = Crate("smallvec", "0.6.9", "c4488ae950c49d403731982257768f48fada354a520
 
 @pytest.fixture
 def lock(tmp_path):
-    with Lab(Conditions(engine="sandbox"), locks=tmp_path) as lab:
+    with Runner(Conditions(engine="sandbox"), locks=tmp_path) as runner:
 
         def lock(*pypi, python="3.12", date=DAY):
-            return lab.workbench(
+            return runner.prepared(
                 Environment(name=str(next(numbers)), python=python, pypi=pypi, date=date)
             ).lock()
 
@@ -85,13 +85,13 @@ def test_a_source_only_dependency_is_built_with_tools_from_after_the_date(lock):
     assert "setuptools" in [tool.name for tool in source.built_with]
 
 
-def test_crates_are_held_at_the_date_and_vendored_even_when_yanked(labs):
-    supply = labs("sandbox").supply
-    (crate,) = cargo.resolve(supply, ["smallvec"], datetime(2020, 9, 1, tzinfo=UTC))
+def test_crates_are_held_at_the_date_and_vendored_even_when_yanked(runners):
+    fetcher = runners("sandbox").fetcher
+    (crate,) = cargo.resolve(fetcher, ["smallvec"], datetime(2020, 9, 1, tzinfo=UTC))
     assert (crate.name, crate.version) == ("smallvec", "1.4.2")
     with ExitStack() as holds:
-        folder = cargo.vendored(supply, Lock(crates=(crate, YANKED)), holds)
+        folder = cargo.vendored(fetcher, Lock(crates=(crate, YANKED)), holds)
         assert sorted(path.name for path in folder.glob("vendor/*")) == ["smallvec-0.6.9", "smallvec-1.4.2"]
         assert tomllib.loads((folder / "config").read_text())["net"]["offline"]
         with pytest.raises(Unavailable, match="checksum"):
-            cargo.vendored(supply, Lock(crates=(Crate("smallvec", "1.4.2", "0" * 64),)), holds)
+            cargo.vendored(fetcher, Lock(crates=(Crate("smallvec", "1.4.2", "0" * 64),)), holds)

@@ -6,7 +6,7 @@ from contextlib import ExitStack
 import pytest
 
 from harness.environments import base, conda, tools
-from harness.environments.store import Store
+from harness.environments.cache.store import Store
 from harness.spec.model import Environment
 from tests.faults.sites import Site, with_tiny_project
 
@@ -19,9 +19,9 @@ def until_the_end():
 
 
 @pytest.fixture
-def sites(labs, until_the_end):
+def sites(runners, until_the_end):
     """Makes sites. They lie on the disk of the user's cache, since hard links cannot leave it."""
-    store = labs("sandbox").supply.store
+    store = runners("sandbox").fetcher.store
     with ExitStack() as stack:
 
         def make(how="--link"):
@@ -42,12 +42,12 @@ def site(sites, mirror):
 
 
 @pytest.fixture
-def python_site(sites, labs, mirror):
+def python_site(sites, runners, mirror):
     """Has Python 3.12 from conda-forge, and an index on loopback."""
-    site, workbench = sites(), labs("sandbox").workbench(Environment(name="python-3.12", python="3.12"))
-    workbench.root()
+    site, prepared = sites(), runners("sandbox").prepared(Environment(name="python-3.12", python="3.12"))
+    prepared.root()
     with ExitStack() as holds:
-        site.seed(conda.installed(labs("sandbox").supply, workbench.lock().conda, holds).name)
+        site.seed(conda.installed(runners("sandbox").fetcher, prepared.lock().conda, holds).name)
     # The solution is among these.
     for record in Store().records.glob("*.json"):
         if record.stat().st_size < 20_000:

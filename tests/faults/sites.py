@@ -11,8 +11,8 @@ from pathlib import Path
 from harness.engines.containers import CACHE_LABEL
 from harness.engines.daemon import connect
 from harness.engines.images import Images
-from harness.environments.store import Store
-from harness.environments.supply import Supply
+from harness.environments.cache.store import Store
+from harness.environments.fetcher import Fetcher
 from harness.errors import MachineFault
 
 # It crashes where the package `tiny` has version 1.
@@ -104,11 +104,11 @@ class Site:
 
     def remove_images(self):
         with suppress(MachineFault):
-            client, supply = connect(), Supply()
-            supply.store = self.store
+            client, fetcher = connect(), Fetcher()
+            fetcher.store = self.store
             for container in self.containers(client):
                 client.remove_container(container["Id"], force=True)
-            images = Images(client, supply, {})
+            images = Images(client, fetcher, {})
             for image in images.own():
                 images.remove(image.tag)
 

@@ -8,8 +8,8 @@ from contextlib import ExitStack
 
 import pytest
 
-from harness.environments.sizes import entry_sizes
-from harness.environments.store import Store, disk_share
+from harness.environments.cache.sizes import entry_sizes
+from harness.environments.cache.store import Store, disk_share
 from tests.faults.sites import BOTH, with_tiny_project
 
 MB = 1_000_000

@@ -13,9 +13,9 @@ from pathlib import Path
 import pytest
 
 from harness.environments import base, conda, settings
+from harness.environments.fetcher import Fetcher
 from harness.environments.layers import Layer, tar_layers
 from harness.environments.locks import read_lock
-from harness.environments.supply import Supply
 from harness.projects import starting
 from harness.projects.exporting import packed
 from harness.projects.origin import files_under
@@ -33,14 +33,14 @@ def local_base(docker_client, tmp_path_factory):
     """A Linux with python3 and this machine's certificates, made without any registry."""
     if not shutil.which("docker"):
         pytest.skip("the docker command is not installed")
-    supply, tag = Supply(), f"export-base:{uuid.uuid4().hex}"
+    fetcher, tag = Fetcher(), f"export-base:{uuid.uuid4().hex}"
     trust = tmp_path_factory.mktemp("trust")
     shutil.copy(settings.certificates(), trust / "cert.pem")
     lock = read_lock(Path(starting.__file__).with_name("starter") / "docker/locks/numpy-1.23.2.json")
     with ExitStack() as holds:
-        python = conda.installed(supply, lock.conda, holds) / "root"
+        python = conda.installed(fetcher, lock.conda, holds) / "root"
         layers = [
-            Layer(base.base_root(supply, "2.28", holds)),
+            Layer(base.base_root(fetcher, "2.28", holds)),
             Layer(python, "usr/local"),
             Layer(trust, "etc"),
         ]

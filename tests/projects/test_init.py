@@ -8,7 +8,7 @@ import pytest
 from harness.errors import BadInput
 from harness.projects.origin import files_under, named_origin, public_address
 from harness.projects.starting import start_project
-from harness.running.workbench import has_current_lock
+from harness.running.preparation import has_current_lock
 from harness.spec.project import load_project
 from tests.commands import crashmatrix
 

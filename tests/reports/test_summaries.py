@@ -4,7 +4,7 @@ import pytest
 from msgspec.structs import replace
 
 from harness.reports.layout import Block
-from harness.reports.wording import headline, sentences
+from harness.reports.phrases import headline, sentences
 from harness.verdicts.summaries import Boundary, Span, Workaround, summarize
 from tests.reports.samples import ATTEMPTS, case, cell, series
 

@@ -30,8 +30,8 @@ REQUIRES = {"bystander": ["base"], "paired": ["base>=2"]}
 
 
 @pytest.fixture(scope="session")
-def index(labs):
-    labs("sandbox")  # the supervisor's own packages are not on this index
+def index(runners):
+    runners("sandbox")  # the supervisor's own packages are not on this index
     with Mirror() as server:
         for name, releases in HISTORIES.items():
             for month, (version, source) in enumerate(releases.items(), 1):

@@ -4,11 +4,11 @@ import pytest
 from msgspec.structs import replace
 
 from harness.engines.session import Session
-from harness.running.lab import Conditions, Lab
+from harness.environments.releases import Releases
+from harness.running.runner import Conditions, Runner
 from harness.search import bisection, confidence
 from harness.search.answers import answer_of
 from harness.search.questions import ask
-from harness.search.releases import Releases
 from harness.search.scripts import read_script
 from harness.search.trials import Trials
 
@@ -22,10 +22,10 @@ def bisect(index, tmp_path, monkeypatch):
     def run(source, spec, timeout=60, python="3.12", **conditions):
         (tmp_path / "repro.py").write_text(source)
         script = read_script(tmp_path / "repro.py")
-        with Lab(Conditions(**conditions)) as lab:
-            releases = Releases(lab.supply)
+        with Runner(Conditions(**conditions)) as runner:
+            releases = Releases(runner.fetcher)
             question = ask(releases, script, [spec], python=python, one_axis=True)
-            trials = Trials(lab, script, question.packages)
+            trials = Trials(runner, script, question.packages)
             search = bisection.Bisection(trials, question, releases, replace(script.variant, timeout=timeout))
             search.search()
             return answer_of(search), search.found

@@ -3,7 +3,7 @@ from datetime import date
 import pytest
 
 from harness.search.case_files import with_environments
-from harness.search.settings import end_of
+from harness.search.setups import end_of
 from harness.spec.model import Environment
 from harness.spec.project import load_project
 

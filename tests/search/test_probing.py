@@ -7,9 +7,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from packaging.requirements import Requirement
 
+from harness.environments.releases import Release
 from harness.search.probing import Probing
 from harness.search.ranges import Extent, exclusion, extents, inferred
-from harness.search.releases import Release
 
 seeded = settings(derandomize=True, deadline=None, max_examples=200)
 shapes = st.lists(st.integers(1, 6), min_size=1, max_size=9)

@@ -77,7 +77,7 @@ WITHOUT_PTRACE = """
 import ctypes, struct, sys
 import msgspec
 from harness.engines.session import pack_files
-from harness.running.lab import Conditions, Lab
+from harness.running.runner import Conditions, Runner
 from harness.spec.model import Environment, Limits
 
 rules = [(0x20, 0, 0, 0), (0x15, 0, 1, 101), (6, 0, 0, int(sys.argv[1])), (6, 0, 0, 0x7FFF0000)]
@@ -85,9 +85,9 @@ code = ctypes.create_string_buffer(b"".join(struct.pack("HBBI", *rule) for rule 
 libc = ctypes.CDLL(None)
 assert libc.prctl(38, 1, 0, 0, 0) == 0
 assert libc.prctl(22, 2, struct.pack("HP", len(rules), ctypes.addressof(code)), 0, 0) == 0
-with Lab(Conditions(engine="sandbox")) as lab:
-    root = lab.workbench(Environment(name="python-3.12", python="3.12")).root()
-    seen = lab.sessions.use(root, Limits(), lambda session: [
+with Runner(Conditions(engine="sandbox")) as runner:
+    root = runner.prepared(Environment(name="python-3.12", python="3.12")).root()
+    seen = runner.sessions.use(root, Limits(), lambda session: [
         session.attempt(pack_files({}), ["sh", "-c", script], {}, 10)[0]
         for script in ("true", "kill -SEGV $$")
     ])
@@ -96,9 +96,9 @@ print(msgspec.json.encode(seen).decode())
 
 
 @pytest.fixture
-def in_session(lab):
-    root = lab.workbench(Environment(name="python-3.12", python="3.12")).root()
-    return lambda work: lab.sessions.use(root, Limits(), work)
+def in_session(runner):
+    root = runner.prepared(Environment(name="python-3.12", python="3.12")).root()
+    return lambda work: runner.sessions.use(root, Limits(), work)
 
 
 def test_an_attempt_starts_in_fixed_conditions(attempt):

@@ -3,7 +3,7 @@
 from msgspec.structs import replace
 
 from harness.catalogue.build import catalogue_from
-from harness.reports.wording import sentences
+from harness.reports.phrases import sentences
 from harness.spec.model import Expectation
 from harness.spec.outcomes import Outcome
 from harness.verdicts.observations import Frame

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from datetime import UTC, date, datetime, time, timedelta
 from typing import NamedTuple
 
+from harness.environments.releases import GLIBC, Line, Release, Releases, today
 from harness.search.questions import Question
-from harness.search.releases import GLIBC, Line, Release, Releases, today
 from harness.search.scripts import name_from
 from harness.spec.model import DirectWheel, Environment
 from harness.spec.versions import exact_version
@@ -20,7 +20,7 @@ _FORESIGHT = timedelta(days=365)
 _MOST_PYTHONS = 3
 
 
-class Setting(NamedTuple):
+class Setup(NamedTuple):
     """What decides an environment besides its point. Two with one setting differ as little as they can."""
 
     minor: int
@@ -36,7 +36,7 @@ def name_of(point: Point) -> str:
     return name_from("-".join(parts)) or "default"
 
 
-class Settings:
+class Setups:
     """Neighbouring points get the same Python for as long as they have one in common."""
 
     def __init__(self, question: Question, releases: Releases, points: Sequence[Point]) -> None:
@@ -84,19 +84,19 @@ class Settings:
     def _is_mature(self, minor: int, born: date | None, day: date) -> bool:
         return minor == min(self._releases.minors) or born is None or born + _MATURE <= day
 
-    def candidates(self, point: Point) -> list[Setting]:
+    def candidates(self, point: Point) -> list[Setup]:
         """The best first; each of the others is tried if those before it give no evidence."""
         minors = sorted(self.minors(point), key=lambda minor: minor != self._chosen.get(name_of(point)))
-        return [Setting(minor, day) for minor in minors[:_MOST_PYTHONS] for day in self._days(point, minor)]
+        return [Setup(minor, day) for minor in minors[:_MOST_PYTHONS] for day in self._days(point, minor)]
 
-    def like(self, point: Point, model: Setting) -> list[Setting]:
+    def like(self, point: Point, model: Setup) -> list[Setup]:
         """Another point's setting, then at least its Python. Along Python's own releases, only its day."""
         minors = self.minors(point)
         if any(release.name == "python" for release in point):
-            return [Setting(minor, model.day) for minor in minors]
+            return [Setup(minor, model.day) for minor in minors]
         if model.minor not in minors:
             return []
-        own = [Setting(model.minor, day) for day in self._days(point, model.minor)]
+        own = [Setup(model.minor, day) for day in self._days(point, model.minor)]
         # conda-forge's cut-off has no exemption for a pin.
         return own if self._releases.from_conda and model.day < own[0].day else [model, *own]
 
@@ -133,7 +133,7 @@ class Settings:
         matured = min((self._releases.minors.get(minor) or date.min) + _MATURE, today())
         return sorted({latest if self._releases.from_conda else own, max(latest, matured)})
 
-    def environment(self, point: Point, setting: Setting, imports: Sequence[str]) -> Environment:
+    def environment(self, point: Point, setting: Setup, imports: Sequence[str]) -> Environment:
         question, from_conda = self._question, self._releases.from_conda
         python = next((one.version for one in point if one.name == "python"), None)
         wanted = [

@@ -5,10 +5,10 @@ from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+from harness.environments.cache.store import Store
 from harness.environments.downloads import Downloader
 from harness.environments.index import Index
 from harness.environments.settings import adopt_proxy
-from harness.environments.store import Store
 from harness.progress import Progress
 
 
@@ -23,7 +23,7 @@ class Product(NamedTuple):
 RunIsolated = Callable[[Path, Sequence[str], Mapping[str, bytes]], Product]
 
 
-class Supply:
+class Fetcher:
     def __init__(self, progress: Progress | None = None, root: Path = Path()) -> None:
         # Before Python 3.12, threads that make this first call together find it half filled.
         sysconfig.get_config_vars()

@@ -7,9 +7,9 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from harness.errors import BadInput
-from harness.spec.version_lists.merging import merge
-from harness.spec.version_lists.model import Include, Mention, Unusable, VersionList
-from harness.spec.version_lists.scanning import scan
+from harness.inventory.merging import merge
+from harness.inventory.model import Include, Mention, Unusable, VersionList
+from harness.inventory.scanning import scan
 
 LARGEST_MIB = 16
 _DEEPEST_INCLUDE = 50

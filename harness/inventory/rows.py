@@ -6,9 +6,9 @@ from typing import Literal
 from msgspec import Struct
 from msgspec.structs import replace
 
-from harness.spec.version_lists import entries
-from harness.spec.version_lists.entries import NAME, VERSION
-from harness.spec.version_lists.model import Item, Line, Mention, Trust
+from harness.inventory import entries
+from harness.inventory.entries import NAME, VERSION
+from harness.inventory.model import Item, Line, Mention, Trust
 
 Table = Literal["pip", "conda", "labels"]
 

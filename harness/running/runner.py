@@ -16,17 +16,17 @@ from msgspec.structs import replace
 
 from harness.engines.choice import open_engine
 from harness.environments.faults import without_registries
+from harness.environments.fetcher import Fetcher
 from harness.environments.locking import declared_packages
 from harness.environments.locks import Lock
-from harness.environments.supply import Supply
 from harness.errors import Broken, Unavailable
 from harness.files import digest_of
 from harness.progress import Progress
 from harness.running.cores import Cores
 from harness.running.disk import Disk
 from harness.running.memory import return_freed_memory
+from harness.running.preparation import PreparedEnvironment
 from harness.running.sessions import Sessions
-from harness.running.workbench import Workbench
 from harness.spec.model import Case, Environment, Variant
 from harness.spec.outcomes import Outcome
 from harness.spec.versions import unmet
@@ -61,7 +61,7 @@ class Conditions(Struct, frozen=True, kw_only=True):
         return replace(variant, variables=variables, timeout=self.timeout or variant.timeout)
 
 
-class Lab:
+class Runner:
     """Use it in a `with` block. Its methods block, and may be called from many threads at once."""
 
     def __init__(
@@ -79,19 +79,19 @@ class Lab:
         self.conditions, self.locks, self.builds_images = conditions, locks, builds_images
         self.registry, self.pushes = registry, pushes
         self.push_failures: list[str] = []
-        self.supply = Supply(progress, root)
-        self.supply.store.sweep()
+        self.fetcher = Fetcher(progress, root)
+        self.fetcher.store.sweep()
         self._holds = ExitStack()
         # With no image to build, the sandbox does the same work and starts ten times as fast.
         self.engine = open_engine(
-            conditions.engine, self.supply, self._holds, "docker" if builds_images else "sandbox"
+            conditions.engine, self.fetcher, self._holds, "docker" if builds_images else "sandbox"
         )
         self.images: Images | None = getattr(self.engine, "images", None)
         self.cores = Cores(conditions.jobs or len(os.sched_getaffinity(0)))
-        self.sessions = Sessions(self.engine, self.supply)
-        self.disk = Disk(self.supply.store, self.images, conditions.max_disk)
+        self.sessions = Sessions(self.engine, self.fetcher)
+        self.disk = Disk(self.fetcher.store, self.images, conditions.max_disk)
         self._machine = _describe_machine(self.engine.name, self.engine.version)
-        self._workbenches: dict[str, Workbench] = {}
+        self._prepared: dict[str, PreparedEnvironment] = {}
         self._guard = threading.Lock()
 
     def __enter__(self) -> Self:
@@ -100,16 +100,16 @@ class Lab:
     def __exit__(self, kind: type[BaseException] | None, *details: object) -> None:
         self.sessions.stop()
         if kind is None:  # otherwise other threads may still be at work, and the process is about to end
-            for workbench in self._workbenches.values():
-                workbench.release()
+            for prepared in self._prepared.values():
+                prepared.release()
             self._holds.close()
 
-    def workbench(self, environment: Environment) -> Workbench:
+    def prepared(self, environment: Environment) -> PreparedEnvironment:
         with self._guard:
             key = digest_of(environment)
-            if key not in self._workbenches:
-                self._workbenches[key] = Workbench(self, environment)
-            return self._workbenches[key]
+            if key not in self._prepared:
+                self._prepared[key] = PreparedEnvironment(self, environment)
+            return self._prepared[key]
 
     def measure(
         self, case: Case, variant: Variant, environment: Environment, *, one_hang: bool = False
@@ -118,7 +118,7 @@ class Lab:
 
         With `one_hang` the first hang ends the round, for a caller that verifies the hangs that matter.
         """
-        workbench = self.workbench(environment)
+        prepared = self.prepared(environment)
         cell = Cell(
             case=case.name,
             variant=variant.name,
@@ -127,16 +127,16 @@ class Lab:
             outcome=Outcome.SKIPPED,
         )
         try:
-            lock = workbench.lock()
+            lock = prepared.lock()
         except (Broken, Unavailable) as error:
             declared = declared_packages(environment)
             cell = replace(cell, packages={name: version for name, version in declared.items() if version})
             lacking = _lacking_without_lock(case, variant, environment, declared)
             return _skipped(cell, lacking) if lacking else _without_evidence(cell, error)
-        cell = replace(cell, packages=workbench.packages)
+        cell = replace(cell, packages=prepared.packages)
         if lacking := unmet(variant.needs, cell.packages):
             return _skipped(cell, lacking)
-        cell = replace(cell, provenance=self._provenance(case, variant, workbench, lock))
+        cell = replace(cell, provenance=self._provenance(case, variant, prepared, lock))
 
         def choose(so_far: Cell) -> bool | None:
             if self.conditions.attempts:
@@ -175,11 +175,11 @@ class Lab:
         trusts_hangs: bool = False,
     ) -> Cell:
         """Adds attempts while `choose` asks for one: True for a traced one, False for an untraced one."""
-        workbench, variant = self.workbench(environment), self.conditions.applied_to(variant, environment)
+        prepared, variant = self.prepared(environment), self.conditions.applied_to(variant, environment)
         expectation = expectation_for(variant.expect, cell.packages)
         trusts_hangs |= expectation is not None and Outcome.HANG in expectation.outcomes
         try:
-            root, files = workbench.root(), workbench.files_for(case)
+            root, files = prepared.root(), prepared.files_for(case)
 
             def attempt(trace: bool, alone: bool = False) -> tuple[Attempt, bool]:
                 with self.cores.turn(alone=alone) as turn:
@@ -222,14 +222,16 @@ class Lab:
             return cell if cell.outcome.is_bad else _without_evidence(cell, error)
         return cell
 
-    def _provenance(self, case: Case, variant: Variant, workbench: Workbench, lock: Lock) -> Provenance:
-        environment = workbench.environment
+    def _provenance(
+        self, case: Case, variant: Variant, prepared: PreparedEnvironment, lock: Lock
+    ) -> Provenance:
+        environment = prepared.environment
         variant = self.conditions.applied_to(variant, environment)
         return Provenance(
             date=f"{datetime.now(UTC):%Y-%m-%dT%H:%M:%SZ}",
             machine=self._machine,
             glibc=f"that of {environment.base_image}" if environment.base_image else lock.glibc,
-            image=workbench.image_tag(lock),
+            image=prepared.image_tag(lock),
             lock_hash=lock.digest,
             case_hash=case.digest(variant),
             timeout=variant.timeout,

@@ -7,10 +7,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from harness.errors import BadInput
-from harness.spec.version_lists import read_version_list, reading
-from harness.spec.version_lists.merging import merge
-from harness.spec.version_lists.model import Include
-from harness.spec.version_lists.scanning import scan
+from harness.inventory import read_version_list, reading
+from harness.inventory.merging import merge
+from harness.inventory.model import Include
+from harness.inventory.scanning import scan
 
 SAMPLES = Path(__file__).with_name("samples")
 FROM_PIP = {"numpy": "1.22.4", "pip": "25.2", "pyyaml": "6.0.2", "setuptools": "80.9.0", "wheel": "0.45.1"}

@@ -7,7 +7,7 @@ from typing import TypeVar
 
 import msgspec
 
-from harness.environments.store import Store
+from harness.environments.cache.store import Store
 from harness.errors import Unavailable
 from harness.files import digest_of, write_atomically
 

@@ -13,15 +13,15 @@ from typing import TYPE_CHECKING, TypeVar
 from harness.engines.engine import Root, hold_name
 from harness.engines.session import pack_files
 from harness.environments import base, prefixes
+from harness.environments.cache.records import DAY, remembered
 from harness.environments.faults import publishable
+from harness.environments.fetcher import Product
 from harness.environments.layers import Layer
 from harness.environments.locking import lock_environment, with_local_hashes
 from harness.environments.locks import Lock, read_lock, write_lock
 from harness.environments.prefixes import Prefix
 from harness.environments.python_packages import entry_name
-from harness.environments.records import DAY, remembered
 from harness.environments.settings import conda_forge_mirror, index_url
-from harness.environments.supply import Product
 from harness.errors import BadInput, Broken, Unavailable
 from harness.files import digest_of
 from harness.spec.model import GIB, PREFIX, Case, Environment, Limits
@@ -29,7 +29,7 @@ from harness.verdicts.exceptions import raised
 from harness.verdicts.outcomes import outcome_of
 
 if TYPE_CHECKING:
-    from harness.running.lab import Lab
+    from harness.running.runner import Runner
 
 T = TypeVar("T")
 
@@ -65,20 +65,20 @@ def has_current_lock(environment: Environment, locks: Path, root: Path) -> bool:
         return False
 
 
-class Workbench:
+class PreparedEnvironment:
     """Everything is done on first use and once, whichever threads ask. So is a failure."""
 
-    def __init__(self, lab: "Lab", environment: Environment, anew: bool = False) -> None:
-        self._lab = lab
-        self._supply = lab.supply
-        self.environment = with_local_hashes(environment, lab.supply.root)
+    def __init__(self, runner: "Runner", environment: Environment, anew: bool = False) -> None:
+        self._runner = runner
+        self._fetcher = runner.fetcher
+        self.environment = with_local_hashes(environment, runner.fetcher.root)
         self._holds = ExitStack()
         self._guard = threading.RLock()
         self._failure: Broken | Unavailable | None = None
         self._root: Root | None = None
         self._case_guards: dict[str, threading.Lock] = {}
         self._files: dict[str, bytes | Broken] = {}
-        self.known_lock = None if anew else stored_lock(environment, lab.locks, lab.supply.root)
+        self.known_lock = None if anew else stored_lock(environment, runner.locks, runner.fetcher.root)
 
     def lock(self) -> Lock:
         with self._guard:
@@ -114,17 +114,17 @@ class Workbench:
         """Ends its containers, and lets its files be evicted. It can be used again afterwards."""
         with self._guard:
             if self._root:
-                self._lab.sessions.release(self._root)
+                self._runner.sessions.release(self._root)
             self._root = None
             self._files.clear()
             self._holds.close()
 
     def image_tag(self, lock: Lock) -> str | None:
-        if self._lab.images is None or not self._lab.builds_images:
+        if self._runner.images is None or not self._runner.builds_images:
             return None
         environment = self.environment
         below = (
-            self._lab.images.identity(environment.base_image)
+            self._runner.images.identity(environment.base_image)
             if environment.base_image
             else base.base_entry(lock.glibc)
         )
@@ -134,8 +134,8 @@ class Workbench:
 
     def cost(self, lock: Lock) -> tuple[dict[str, int], int]:
         """What is still to be downloaded, by cache entry, and the bytes that will be stored."""
-        store, tag = self._supply.store, self.image_tag(lock)
-        if tag and self._lab.images and self._lab.images.identity(tag):
+        store, tag = self._fetcher.store, self.image_tag(lock)
+        if tag and self._runner.images and self._runner.images.identity(tag):
             return {}, 0
         stored = lock.installed_size + BASE_SIZE if tag else 0
         if store.has(prefixes.prefix_entry(self.environment, lock)):
@@ -157,24 +157,24 @@ class Workbench:
 
     def _check_base(self) -> None:
         if base_image := self.environment.base_image:
-            if self._lab.images is None:
+            if self._runner.images is None:
                 raise Unavailable(f"Its base image, {base_image}, needs Docker.", "Use --engine docker.")
-            self._lab.images.base_identity(base_image)
+            self._runner.images.base_identity(base_image)
 
     def _make_lock(self) -> Lock:
         environment = self.environment
 
         def make() -> Lock:
-            size = _UNLOCKED_SIZE if self._lab.locks else 0
+            size = _UNLOCKED_SIZE if self._runner.locks else 0
             with (
-                self._lab.disk.tenancy(environment.name, size, is_guess=True),
-                self._lab.cores.turn(counted=False),
+                self._runner.disk.tenancy(environment.name, size, is_guess=True),
+                self._runner.cores.turn(counted=False),
                 ExitStack() as holds,
-                self._supply.progress.task(f"locking {environment.name}"),
+                self._fetcher.progress.task(f"locking {environment.name}"),
             ):
-                return lock_environment(self._supply, environment, self._isolated, holds)
+                return lock_environment(self._fetcher, environment, self._isolated, holds)
 
-        if self._lab.locks is None and not environment.floating:
+        if self._runner.locks is None and not environment.floating:
             question = (
                 "lock",
                 conda_forge_mirror(),
@@ -184,50 +184,50 @@ class Workbench:
                 environment.base_image,
             )
             is_settled = environment.date and environment.date < datetime.now(UTC) - timedelta(days=1)
-            return remembered(self._supply.store, question, Lock, float("inf") if is_settled else DAY, make)
+            return remembered(self._fetcher.store, question, Lock, float("inf") if is_settled else DAY, make)
         lock = make()
-        if self._lab.locks and not environment.floating:
-            write_lock(lock, self._lab.locks / f"{environment.name}.json")
+        if self._runner.locks and not environment.floating:
+            write_lock(lock, self._runner.locks / f"{environment.name}.json")
         for note in lock.notes:
-            self._supply.progress.say(f"{environment.name}: {note}")
+            self._fetcher.progress.say(f"{environment.name}: {note}")
         return lock
 
     def _make_root(self, lock: Lock) -> Root:
-        environment, lab, tag = self.environment, self._lab, self.image_tag(lock)
+        environment, runner, tag = self.environment, self._runner, self.image_tag(lock)
         entry = prefixes.prefix_entry(environment, lock)
         # Held first, so that what is found to be there stays there.
         tenancy = self._holds.enter_context(ExitStack())
-        self._supply.store.hold(hold_name(tag) if tag else entry, self._holds)
+        self._fetcher.store.hold(hold_name(tag) if tag else entry, self._holds)
         # Making room may evict the very parts that are cached now, so none of them is counted on.
         _, stored = self.cost(lock)
         peak = (
             stored and stored + sum(prefixes.download_sizes(lock).values()) + bool(tag) * lock.installed_size
         )
-        written = tenancy.enter_context(lab.disk.tenancy(environment.name, peak))
+        written = tenancy.enter_context(runner.disk.tenancy(environment.name, peak))
         root = Root(lock.glibc, environment.base_image, image=tag)
-        with lab.cores.turn(counted=False):
+        with runner.cores.turn(counted=False):
             if tag:
                 self._make_image(lock, tag)
             else:
                 with ExitStack() as parts:
                     root = root._replace(
-                        prefix=Prefix(self._supply, environment, lock, self._isolated, parts).folder()
+                        prefix=Prefix(self._fetcher, environment, lock, self._isolated, parts).folder()
                     )
         written()
         return root
 
     def _make_image(self, lock: Lock, tag: str) -> None:
-        images, registry, store = self._lab.images, self._lab.registry, self._supply.store
+        images, registry, store = self._runner.images, self._runner.registry, self._fetcher.store
         assert images is not None
         with store.making(hold_name(tag)):
             pulled = not images.identity(tag) and registry is not None and images.pull(registry, tag)
             if not images.identity(tag):
                 with ExitStack() as parts:
-                    prefix = Prefix(self._supply, self.environment, lock, self._isolated, parts)
+                    prefix = Prefix(self._fetcher, self.environment, lock, self._isolated, parts)
                     prefix.fetch()
-                    layers = [Layer(base.supervisor_home(self._supply, parts)).under(base.SUPERVISOR_HOME)]
+                    layers = [Layer(base.supervisor_home(self._fetcher, parts)).under(base.SUPERVISOR_HOME)]
                     if not self.environment.base_image:
-                        layers.insert(0, Layer(base.base_root(self._supply, lock.glibc, parts)))
+                        layers.insert(0, Layer(base.base_root(self._fetcher, lock.glibc, parts)))
                     everything = chain(layers, (layer.under(PREFIX) for layer in prefix.layers()))
                     images.build(
                         tag, everything, self.environment.base_image, lock.installed_size + BASE_SIZE
@@ -235,23 +235,23 @@ class Workbench:
                 large = [entry_name(wheel, lock) for wheel in lock.pypi if wheel.size > _WORTH_DROPPING]
                 for name in [prefix.entry, *large] if large else []:
                     store.remove(name)
-        if registry and self._lab.pushes and not pulled:
+        if registry and self._runner.pushes and not pulled:
             try:
                 images.push(registry, tag)
             except Unavailable as error:
-                self._lab.push_failures.append(str(error))
+                self._runner.push_failures.append(str(error))
 
     def _isolated(self, prefix: Path, command: Sequence[str], files: Mapping[str, bytes]) -> Product:
         root = Root(self.environment.glibc, self.environment.base_image, prefix=prefix)
         try:
             return self._produce(root, pack_files(files), command)
         finally:
-            self._lab.sessions.release(root)
+            self._runner.sessions.release(root)
 
     def _produce(self, root: Root, files: bytes, command: Sequence[str]) -> Product:
         variables = self.environment.variables
         # Untraced, since only the first process decides: a compiler's probes may crash on purpose.
-        attempt, archive = self._lab.sessions.use(
+        attempt, archive = self._runner.sessions.use(
             root,
             _BUILD_LIMITS,
             lambda session: session.attempt(
@@ -270,8 +270,8 @@ class Workbench:
 
         def make(folder: Path) -> None:
             with (
-                self._lab.cores.turn(),
-                self._supply.progress.task(f"building {case.name} in {self.environment.name}"),
+                self._runner.cores.turn(),
+                self._fetcher.progress.task(f"building {case.name} in {self.environment.name}"),
             ):
                 product = self._produce(root, pack_files(case.files, case.executables), case.build)
             if product.failure:
@@ -282,4 +282,4 @@ class Workbench:
         inputs = digest_of(key, lock.digest, self.environment.variables, below)
         name = f"build-{inputs[:24]}"
         with ExitStack() as holds:
-            return (self._supply.store.get(name, make, holds) / "build.tar").read_bytes()
+            return (self._fetcher.store.get(name, make, holds) / "build.tar").read_bytes()

@@ -4,7 +4,7 @@ from array import array
 from contextlib import suppress
 from pathlib import Path
 
-from harness.environments.store import Store, walk
+from harness.environments.cache.store import Store, walk
 from harness.files import write_atomically
 
 

@@ -5,7 +5,7 @@ import venv
 import pytest
 
 from harness.errors import BadInput
-from harness.spec.version_lists.installed import read_active_environment
+from harness.inventory.installed import read_active_environment
 
 
 def make_environment(prefix, version):

@@ -10,9 +10,9 @@ from importlib import metadata
 from pathlib import Path
 
 from harness.errors import BadInput
-from harness.spec.version_lists import entries
-from harness.spec.version_lists.merging import merge
-from harness.spec.version_lists.model import Line, Mention, Unusable, VersionList
+from harness.inventory import entries
+from harness.inventory.merging import merge
+from harness.inventory.model import Line, Mention, Unusable, VersionList
 
 _HINT = "Activate an environment, or name a list of versions such as requirements.txt."
 # Any Python can run this, and it imports nothing that the working folder could shadow.

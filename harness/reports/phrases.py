@@ -6,7 +6,7 @@ from urllib.parse import quote
 
 from harness.reports.layout import Block, Table
 from harness.spec.outcomes import Outcome
-from harness.spec.wording import counted, listed
+from harness.text import counted, listed
 from harness.verdicts.results import CellKey, Provenance
 from harness.verdicts.summaries import Boundary, CaseSummary, Span, Workaround
 

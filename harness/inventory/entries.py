@@ -9,7 +9,7 @@ from packaging.specifiers import InvalidSpecifier, SpecifierSet
 from packaging.utils import canonicalize_name
 from packaging.version import InvalidVersion, Version
 
-from harness.spec.version_lists.model import Include, Item, Line, Mention, Origin, Unusable
+from harness.inventory.model import Include, Item, Line, Mention, Origin, Unusable
 
 NAME = r"[A-Za-z0-9_][\w.-]{0,99}"
 VERSION = r"\d[\w.!+]{0,63}"

@@ -10,8 +10,8 @@ from typing import Any
 import msgspec
 from msgspec import Struct
 
-from harness.spec.version_lists import entries
-from harness.spec.version_lists.model import Item, Line, Mention
+from harness.inventory import entries
+from harness.inventory.model import Item, Line, Mention
 
 _PACKAGE_TABLE = re.compile(r"\s*\[\[\s*packages?\s*\]\]")
 _PREAMBLE = re.compile(r"\s*([$#].*)?")  # a comment, or the command that printed it

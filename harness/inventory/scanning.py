@@ -5,10 +5,10 @@ import unicodedata
 from collections.abc import Iterator, Sequence
 from itertools import groupby
 
-from harness.spec.version_lists import documents, rows
-from harness.spec.version_lists.entries import NAME, VERSION
-from harness.spec.version_lists.model import Item, Line, Mention
-from harness.spec.version_lists.rows import Row, Table
+from harness.inventory import documents, rows
+from harness.inventory.entries import NAME, VERSION
+from harness.inventory.model import Item, Line, Mention
+from harness.inventory.rows import Row, Table
 
 _LONGEST_ENTRY = 2000  # characters, hashes aside; anything longer is prose or data
 

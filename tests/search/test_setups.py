@@ -5,10 +5,10 @@ from types import SimpleNamespace
 
 import pytest
 
+from harness.environments.releases import Release
 from harness.search.questions import ask
-from harness.search.releases import Release
 from harness.search.scripts import Script
-from harness.search.settings import Setting, Settings
+from harness.search.setups import Setup, Setups
 from harness.search.sweeping import points_of
 
 BORN = {6: date(2016, 12, 23), 7: date(2018, 6, 27), 8: date(2019, 10, 14), 9: date(2020, 10, 5)}
@@ -34,7 +34,7 @@ def chosen(*specs, **options):
     releases = SimpleNamespace(of=KNOWN.get, minors=BORN, from_conda=False)
     question = ask(releases, Script(file="s.py", files={}), specs, **options)
     points = points_of(question)
-    settings = Settings(question, releases, points)
+    settings = Setups(question, releases, points)
     return [next(iter(settings.candidates(point)), None) for point in points]
 
 
@@ -53,7 +53,7 @@ def test_neighbours_share_a_python_for_as_long_as_they_can(specs, minors):
 
 
 def test_an_old_pure_package_can_still_be_had_on_a_new_python():
-    assert chosen("pure", python="3.9") == [Setting(9, date(2018, 1, 1))]
+    assert chosen("pure", python="3.9") == [Setup(9, date(2018, 1, 1))]
 
 
 def test_the_day_moves_to_the_first_on_which_a_companion_exists():

@@ -7,7 +7,7 @@ from functools import cache
 
 from packaging.markers import Marker
 
-from harness.spec.version_lists.model import Mention, Unusable, VersionList
+from harness.inventory.model import Mention, Unusable, VersionList
 from harness.spec.versions import parse_version, satisfies
 
 # Everything is measured on this platform, wherever the list is read.

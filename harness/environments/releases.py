@@ -14,14 +14,13 @@ from packaging.utils import InvalidWheelFilename, parse_wheel_filename
 from packaging.version import InvalidVersion
 
 from harness.environments import conda
+from harness.environments.cache.records import MINUTE, remembered
 from harness.environments.downloads import NotFound
+from harness.environments.fetcher import Fetcher
 from harness.environments.index import IndexFile, wheel_rank
-from harness.environments.records import MINUTE, remembered
 from harness.environments.settings import index_url
-from harness.environments.supply import Supply
 from harness.errors import BadInput
-from harness.search.scripts import OLDEST_MINOR
-from harness.spec.model import Environment
+from harness.spec.model import OLDEST_MINOR, Environment
 from harness.spec.versions import parse_version, satisfies
 
 GLIBC = Environment(name="").glibc
@@ -78,8 +77,8 @@ def minor_of(python: str) -> int:
 class Releases:
     """Oldest version first. A name that the registry does not know has none."""
 
-    def __init__(self, supply: Supply, from_conda: bool = False) -> None:
-        self._supply, self.from_conda = supply, from_conda
+    def __init__(self, fetcher: Fetcher, from_conda: bool = False) -> None:
+        self._fetcher, self.from_conda = fetcher, from_conda
         self.of = cache(self._list)
 
     @cached_property
@@ -107,13 +106,13 @@ class Releases:
             found = self._from_conda(name)
         else:
             question = ("releases by Python", index_url(), name, list(self.minors))
-            store = self._supply.store
+            store = self._fetcher.store
             found = remembered(store, question, list[Release], 10 * MINUTE, lambda: self._from_pypi(name))
         return sorted(found, key=lambda release: parse_version(release.version))
 
     def _from_pypi(self, name: str) -> list[Release]:
         try:
-            files = self._supply.index.files(name)
+            files = self._fetcher.index.files(name)
         except NotFound:
             return []
         by_version = defaultdict(list)
@@ -157,7 +156,7 @@ class Releases:
 
     def _from_conda(self, name: str) -> list[Release]:
         by_version = defaultdict(list)
-        for build in conda.builds(self._supply, name):
+        for build in conda.builds(self._fetcher, name):
             if not re.search(r"pypy|graalpy|cp\d+t\b", " ".join([build.build, *build.depends])):
                 by_version[build.version].append(build)
         releases = []

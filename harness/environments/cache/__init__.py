@@ -1,0 +1,1 @@
+"""The folder in which downloads, prefixes and the answers of registries are kept."""
