@@ -22,7 +22,6 @@ from harness.engines.terminal import relay
 from harness.environments.base import (
     SUPERVISOR_HOME,
     USER_ID,
-    WORKING_FOLDER,
     base_entry,
     base_root,
     network_files,

@@ -15,7 +15,6 @@ from harness.environments.base import (
     DEFAULT_GLIBC,
     SUPERVISOR_HOME,
     USER_ID,
-    WORKING_FOLDER,
     base_root,
     supervisor_home,
 )

@@ -40,7 +40,7 @@ def page(table: Table, *, everything: bool) -> bytes:
         everything=everything,
         link=evidence.link,
         endings=endings,
-        wording=wording,
+        phrases=phrases,
         join_command=shlex.join,
         meanings=MEANINGS,
         signs=SIGNS,
