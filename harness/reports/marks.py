@@ -24,6 +24,7 @@ MEANINGS = {
     "illegal": "a process died of SIGILL",
     "fpe": "a process died of SIGFPE",
     "abort": "a process died of SIGABRT",
+    "trap": "a process died of SIGTRAP",
     "oom": "stopped at the memory limit",
     "killed": "died of another signal",
     "hang": "stopped at the time limit",
