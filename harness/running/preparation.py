@@ -22,7 +22,7 @@ from harness.environments.locks import Lock, read_lock, write_lock
 from harness.environments.prefixes import Prefix
 from harness.environments.python_packages import entry_name
 from harness.environments.settings import conda_forge_mirror, index_url
-from harness.errors import BadInput, Broken, Unavailable
+from harness.errors import BadInput, Broken, Obstacle, Unavailable
 from harness.files import digest_of
 from harness.spec.model import GIB, PREFIX, Case, Environment, Limits
 from harness.verdicts.exceptions import raised
@@ -275,7 +275,7 @@ class PreparedEnvironment:
             ):
                 product = self._produce(root, pack_files(case.files, case.executables), case.build)
             if product.failure:
-                raise Broken(f"The case does not build: {product.failure}")
+                raise Broken(f"The case does not build: {product.failure}", obstacle=Obstacle.BUILD_FAILS)
             (folder / "build.tar").write_bytes(product.archive)
 
         below = self.environment.base_image or base.base_entry(lock.glibc)

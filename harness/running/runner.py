@@ -144,7 +144,7 @@ class Runner:
             outcomes = [outcome for outcome, count in so_far.counts.items() for _ in range(count)]
             return True if wants_another(outcomes) and not (one_hang and Outcome.HANG in outcomes) else None
 
-        return self._repeat(
+        return self.repeat(
             cell, case, variant, environment, choose, one_hang and not self.conditions.attempts
         )
 
@@ -163,9 +163,9 @@ class Runner:
             traced, untraced = shortfall(so_far, need)
             return None if not (traced or untraced) else traced >= untraced
 
-        return self._repeat(cell, case, variant, environment, choose)
+        return self.repeat(cell, case, variant, environment, choose)
 
-    def _repeat(
+    def repeat(
         self,
         cell: Cell,
         case: Case,
@@ -266,7 +266,15 @@ def _skipped(cell: Cell, lacking: list[str]) -> Cell:
 
 def _without_evidence(cell: Cell, error: Broken | Unavailable) -> Cell:
     outcome = Outcome.BROKEN if isinstance(error, Broken) else Outcome.UNAVAILABLE
-    return replace(cell, outcome=outcome, reason=error.message, counts={}, attempts=(), exception=None)
+    return replace(
+        cell,
+        outcome=outcome,
+        reason=error.message,
+        obstacle=error.obstacle,
+        exception=getattr(error, "exception", None),
+        counts={},
+        attempts=(),
+    )
 
 
 def _describe_machine(engine: str, version: str) -> Machine:
