@@ -65,9 +65,13 @@ class Session:
         *,
         trace: bool = True,
         collect: bool = False,
+        copies_files: bool = False,
         on_idle: Callable[[bool], None] = lambda idle: None,
     ) -> tuple[Attempt, bytes]:
-        """What was observed, and if asked for, a tar of the build folder."""
+        """What was observed, and with `collect`, a tar of the build folder.
+
+        With `copies_files` the working folder starts as a writable copy of the case's files, and not empty.
+        """
         request = {
             "op": "attempt",
             "command": command,
@@ -76,6 +80,7 @@ class Session:
             "trace": trace,
             "limits": self._limits,
             "collect": collect,
+            "copies_files": copies_files,
         }
         try:
             if not self._ready:

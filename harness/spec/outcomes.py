@@ -12,6 +12,7 @@ class Outcome(StrEnum):
     ILLEGAL = "illegal"
     FPE = "fpe"
     ABORT = "abort"
+    TRAP = "trap"
     OOM = "oom"
     KILLED = "killed"
     HANG = "hang"

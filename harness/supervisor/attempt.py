@@ -17,6 +17,7 @@ _SHORTEST_NAP = 0.002
 # How long the processes that outlive the first get to crash: asleep, and while they work.
 _GRACE_SECONDS = 0.6
 _WORKING_GRACE_SECONDS = 2.0
+_MOST_LEFT_OVER = 8
 
 
 def patience(timeout: float) -> float:
@@ -51,9 +52,9 @@ class Attempt:
         while not (tracer.first_ended or self._stopped() or self._charged() >= self._timeout):
             self._step()
         seconds = self._elapsed()
-        hang = None
+        hang, left_over = None, []
         if tracer.first_ended:
-            self._wait_for_survivors()
+            left_over = self._wait_for_survivors()
         elif not self._stopped():
             from .stacks import describe_hang
 
@@ -79,16 +80,20 @@ class Attempt:
             "spoiled": launch.finish() or limits.spoiled,
             "unseen": launch.refusal
             and f"ptrace is forbidden here ({launch.refusal}): no stacks, nor crashes of child processes.",
+            "left_over": left_over,
             "stdout": self._stdout.finish(),
             "stderr": stderr,
         }
 
-    def _wait_for_survivors(self) -> None:
+    def _wait_for_survivors(self) -> list[str]:
+        """Gives the processes that outlive the first some time to end. Returns the commands of the rest."""
         ended = self._charged()
         while not self._stopped() and any(pid not in self._ours for pid in procfs.pids()):
             if self._charged() - ended >= (_GRACE_SECONDS if self._idle else _WORKING_GRACE_SECONDS):
-                return
+                break
             self._step()
+        alive = {thread.pid: thread.tid for thread in procfs.threads(self._ours) if thread.alive}
+        return list(dict.fromkeys(map(procfs.command_of, alive.values())))[:_MOST_LEFT_OVER]
 
     def _elapsed(self) -> float:
         return time.monotonic() - self._began - self._tracer.held

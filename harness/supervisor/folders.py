@@ -3,6 +3,7 @@
 import binascii
 import io
 import os
+import shutil
 import stat
 import tarfile
 from contextlib import suppress
@@ -38,12 +39,15 @@ class Folders:
         self._archive = binascii.a2b_base64(archive)
         self._watched = False
 
-    def reset(self) -> None:
+    def reset(self, copies_files: bool) -> None:
+        """Undoes what the last attempt did. `copies_files` puts a copy of the case in the working folder."""
         for folder in self._scratch:
             self._empty(folder)
         _remove_system_v_objects()
         if not self._watched or self._take_changes():
             self._restore_files()
+        if copies_files:
+            shutil.copytree(_CASE, WORK, dirs_exist_ok=True)
 
     def collect_build(self) -> str:
         packed = io.BytesIO()

@@ -1,7 +1,7 @@
 """Serves the harness, in JSON lines on stdin and stdout.
 
 -> {"op": "files", "archive": base64 tar of case/ and build/}
--> {"op": "attempt", "command", "variables", "timeout", "trace", "limits", "collect"}
+-> {"op": "attempt", "command", "variables", "timeout", "trace", "limits", "collect", "copies_files"}
 <- {"event": "ready"}, once
 <- {"event": "idle"} and {"event": "busy"}, as the tree falls asleep and wakes
 <- {"event": "attempt", "attempt", "collected": base64 tar of /build, or null, "marked"}
@@ -53,7 +53,7 @@ def _serve(harness: Channel) -> None:
         if request["op"] == "files":
             folders.replace_files(request["archive"])
         elif request["op"] == "attempt":
-            folders.reset()
+            folders.reset(request["copies_files"])
             before = marks(request["limits"]["network"])
             attempt = Attempt(request, harness, child_events).observe()
             collected = folders.collect_build() if request["collect"] else None

@@ -1,16 +1,20 @@
 """What the supervisor saw of one attempt. These are stored; everything else is derived from them."""
 
+from types import NoneType
 from typing import Literal
 
-from msgspec import Struct
+from msgspec import Struct, field
 
 
-class Frame(Struct, frozen=True):
-    """A native frame. Stripped code leaves only the module."""
+class Frame(Struct, frozen=True, omit_defaults=True):
+    """A native frame. Stripped code leaves only the module, and only debug information gives a line."""
 
-    function: str | None = None  # demangled
-    module: str | None = None  # the file's name, without its folder
-    offset: int | None = None  # of the instruction, from the module's start
+    # msgspec never omits a default that a factory makes, so JSON has these three even where they are null.
+    function: str | None = field(default_factory=NoneType)  # demangled
+    module: str | None = field(default_factory=NoneType)  # the file's name, without its folder
+    offset: int | None = field(default_factory=NoneType)  # of the instruction, from the module's start
+    file: str | None = None  # the source file, as the compiler recorded it
+    line: int | None = None
 
 
 class PythonFrame(Struct, frozen=True):
@@ -32,11 +36,12 @@ class Stack(Struct, frozen=True, kw_only=True, omit_defaults=True):
 
 
 class Death(Struct, frozen=True, kw_only=True, omit_defaults=True):
-    """A process that died of a signal which the supervisor did not send."""
+    """A process that died of a signal which the supervisor did not send, or ended in a crash's handler."""
 
     signal: str  # "SIGSEGV"
     stack: Stack  # without frames where the attempt was not traced
     address: int | None = None  # of a real fault
+    in_handler: bool = False  # the signal's handler ended the process, so its parent saw no such signal
 
 
 class Hang(Struct, frozen=True, kw_only=True, omit_defaults=True):
@@ -67,5 +72,6 @@ class Attempt(Struct, frozen=True, kw_only=True, omit_defaults=True):
     oom: str | None = None  # the evidence that the memory limit was reached
     spoiled: str | None = None  # why this attempt proves nothing: another limit of ours, a starved machine
     unseen: str | None = None  # what could not be watched, and why
+    left_over: tuple[str, ...] = ()  # commands of the processes that outlived the first, and that we ended
     stdout: str = ""
     stderr: str = ""

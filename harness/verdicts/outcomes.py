@@ -4,6 +4,7 @@ from collections import Counter
 
 from msgspec.structs import replace
 
+from harness.errors import Obstacle
 from harness.spec.outcomes import Outcome, gravest
 from harness.verdicts.exceptions import raised
 from harness.verdicts.observations import Attempt, Death, Stack
@@ -16,7 +17,10 @@ _CRASHES = {
     "SIGILL": Outcome.ILLEGAL,
     "SIGFPE": Outcome.FPE,
     "SIGABRT": Outcome.ABORT,
+    "SIGTRAP": Outcome.TRAP,
 }
+# How a test tells Automake, and how one tells `git bisect run`, that it could not be carried out.
+_SKIP_STATUSES = (77, 125)
 
 
 def _outcome_of_death(death: Death) -> Outcome:
@@ -25,6 +29,7 @@ def _outcome_of_death(death: Death) -> Outcome:
 
 
 def outcome_of(attempt: Attempt) -> Outcome:
+    """The gravest thing that happened to any process of the attempt."""
     if attempt.spoiled:
         return Outcome.BROKEN
     seen = [_outcome_of_death(death) for death in attempt.deaths]
@@ -32,11 +37,13 @@ def outcome_of(attempt: Attempt) -> Outcome:
         seen.append(Outcome.OOM)
     if attempt.hang:
         seen.append(Outcome.HANG)
-    if attempt.exit_status is not None:
-        seen.append(Outcome.ERROR if attempt.exit_status else Outcome.PASS)
-    if attempt.exit_status is None and gravest([*seen, Outcome.PASS]) is Outcome.PASS:
+    if (worst := gravest([*seen, Outcome.PASS])).is_bad:
+        return worst
+    if attempt.exit_status is None:
         return Outcome.BROKEN  # nobody saw the first process end
-    return gravest(seen)
+    if attempt.exit_status in _SKIP_STATUSES:
+        return Outcome.SKIPPED
+    return Outcome.ERROR if attempt.exit_status else Outcome.PASS
 
 
 def deciding_stack(attempt: Attempt) -> Stack | None:
@@ -46,6 +53,35 @@ def deciding_stack(attempt: Attempt) -> Stack | None:
         return next(iter(attempt.hang.stacks), None)
     deaths = (death for death in attempt.deaths if outcome.is_bad and _outcome_of_death(death) is outcome)
     return next((death.stack for death in deaths), None)
+
+
+def crashed_child(cell: Cell) -> Stack | None:
+    """The stack of the child that crashed, if the cell's outcome never came from the first process."""
+    stacks = [
+        death.stack
+        for attempt in cell.attempts
+        if cell.outcome.is_bad and outcome_of(attempt) is cell.outcome
+        for death in attempt.deaths
+        if _outcome_of_death(death) is cell.outcome
+    ]
+    return stacks[0] if stacks and not any(stack.first for stack in stacks) else None
+
+
+def left_over(cell: Cell) -> tuple[str, ...]:
+    """Commands of the processes that were still alive after the reproducer, and that we ended.
+
+    Had they run on, they might have crashed.
+    """
+    return tuple(dict.fromkeys(command for attempt in cell.attempts for command in attempt.left_over))
+
+
+def _without_evidence(cell: Cell) -> Cell:
+    """The cell, none of whose attempts counts, with the reason."""
+    for attempt in cell.attempts:
+        if outcome_of(attempt) is Outcome.SKIPPED:
+            reason = f"The reproducer skipped itself, with exit status {attempt.exit_status}."
+            return replace(cell, outcome=Outcome.SKIPPED, reason=reason, obstacle=Obstacle.SKIPPED_ITSELF)
+    return replace(cell, outcome=Outcome.BROKEN, reason=cell.attempts[-1].spoiled or "No end was observed.")
 
 
 def _signature_of(attempt: Attempt) -> str | None:
@@ -60,9 +96,7 @@ def summed_up(cell: Cell) -> Cell:
         return cell
     counts = Counter(outcome for outcome in map(outcome_of, cell.attempts) if outcome.is_evidence)
     if not counts:
-        return replace(
-            cell, outcome=Outcome.BROKEN, reason=cell.attempts[-1].spoiled or "No end was observed."
-        )
+        return _without_evidence(cell)
     outcome = gravest(counts)
     deciding = [attempt for attempt in cell.attempts if outcome_of(attempt) is outcome]
     signatures = [_signature_of(attempt) if outcome.is_bad else None for attempt in deciding]
@@ -77,4 +111,5 @@ def summed_up(cell: Cell) -> Cell:
         frames=stack.frames if stack else (),
         exception=next(filter(None, errors), None),
         reason=None,
+        obstacle=None,
     )

@@ -6,12 +6,12 @@ release. `same_crash` weighs the callers as well.
 
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from itertools import groupby, takewhile
 from pathlib import PurePosixPath
 from typing import Literal, NamedTuple
 
-from harness.spec.model import CASE_FOLDER
+from harness.spec.model import CASE_FOLDER, WORKING_FOLDER
 from harness.spec.outcomes import Outcome
 from harness.verdicts import symbols
 from harness.verdicts.observations import Frame, PythonFrame, Stack
@@ -24,12 +24,13 @@ _NEAR_THE_TOP = 6
 _MOST_INLINED = 2
 _REPEATS_OF_RECURSION = 4
 # One bad pointer can end in any of these.
-_MEMORY_FAULTS = {Outcome.SEGFAULT, Outcome.BUS, Outcome.ILLEGAL, Outcome.ABORT}
+_MEMORY_FAULTS = {Outcome.SEGFAULT, Outcome.BUS, Outcome.ILLEGAL, Outcome.ABORT, Outcome.TRAP}
 _STANDARD_LIBRARY = re.compile(r"<frozen |.*/lib/python[\d.t]+/(?!(site|dist)-packages/)")
 _ALLOCATOR_COMPLAINT = re.compile(
     r"(?:double free or corruption|corrupted (?:size|double-linked)|Debug memory block at"
     r"|\b(?:free|malloc|realloc|munmap_chunk|malloc_consolidate)\(\): ).*"
 )
+_CYTHON_SOURCES = (".pyx", ".pxd", ".pxi")
 _BUSY = "busy"
 _RECURSION = "recursion of"
 _FROM = ", from "
@@ -158,7 +159,7 @@ def _site(stack: Stack, waiting: bool) -> str | None:
 
 def _entrance(stack: Stack) -> str | None:
     """The call that the script made and that never returned: all samples of a busy loop share it."""
-    called = list(takewhile(lambda frame: not _is_script(frame), stack.python))
+    called = list(takewhile(lambda frame: not is_reproducer_file(frame.file), stack.python))
     packaged = [frame for frame in called if not _STANDARD_LIBRARY.match(frame.file)]
     if called:
         return _label((packaged or called)[-1])
@@ -168,8 +169,18 @@ def _entrance(stack: Stack) -> str | None:
     return _label(stack.python[0]) if stack.python else None
 
 
-def _is_script(frame: PythonFrame) -> bool:
-    return frame.file.startswith(f"{CASE_FOLDER}/") or frame.file == "<string>"
+def is_reproducer_file(file: str, case_files: Collection[str] | None = None) -> bool:
+    """Whether the file of a Python frame is the reproducer's, and not a package's or the interpreter's.
+
+    A relative path starts in the working folder. Tracebacks also show relative paths for code that Cython
+    compiled, so a caller that reads one should name the case's files.
+    """
+    path = PurePosixPath(file)
+    if path.is_absolute():
+        return path.is_relative_to(CASE_FOLDER) or path.is_relative_to(WORKING_FOLDER)
+    if file.startswith("<"):
+        return file in ("<string>", "<stdin>")
+    return path.suffix not in _CYTHON_SOURCES if case_files is None else str(path) in case_files
 
 
 def _label(frame: PythonFrame) -> str:

@@ -129,6 +129,17 @@ def test_an_attempt_leaves_nothing_for_the_next(in_session, mess):
     assert after.stdout == before.stdout
 
 
+def test_the_working_folder_can_start_as_a_fresh_copy_of_the_case(in_session):
+    files = pack_files({"data/x": b"first\n", "run": b"#!/bin/sh\ncat data/x; echo more >> data/x"}, {"run"})
+
+    def run(session):
+        copied = [session.attempt(files, ["./run"], {}, 10, copies_files=True)[0] for _ in range(2)]
+        return [*copied, session.attempt(files, ["ls"], {}, 10)[0]]
+
+    endings = [(seen.exit_status, seen.stdout) for seen in in_session(run)]
+    assert endings == [(0, "first\n"), (0, "first\n"), (0, "")]
+
+
 def test_a_build_is_collected_and_handed_back(in_session):
     def build_and_run(session):
         script = "mkdir /build/bin; echo 'echo built' > /build/bin/tool; chmod +x /build/bin/tool"

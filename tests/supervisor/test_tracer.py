@@ -48,6 +48,8 @@ PROGRAMS = {
     "illegal": (r"run_code(b'\x0f\x0b')", "illegal", ["SIGILL"]),
     "fpe": ("ctypes.CDLL(None).div(1, 0)", "fpe", ["SIGFPE"]),
     "abort": ("os.abort()", "abort", ["SIGABRT"]),
+    "trap in a worker": (r"os.wait() if os.fork() else run_code(b'\xcc\xc3')", "trap", ["SIGTRAP"]),
+    "skips itself": ("sys.exit(77)", "skipped", []),
     "self-sent segfault": ("os.kill(os.getpid(), signal.SIGSEGV)", "segfault", ["SIGSEGV"]),
     "self-sent kill": ("os.kill(os.getpid(), signal.SIGKILL)", "killed", ["SIGKILL"]),
     "whole group terminated": ("os.kill(0, signal.SIGTERM)", "killed", ["SIGTERM"]),
@@ -72,7 +74,6 @@ PROGRAMS = {
     "ignored": ("signal.signal(6, signal.SIG_IGN); signal.raise_signal(6)", "pass", []),
     "workers terminated": (TERMINATED_WORKERS, "pass", ["SIGTERM", "SIGKILL"]),
     "child stopped and continued": (STOPPED_CHILD, "pass", []),
-    "daemon left behind": ("os.fork() or (os.setsid(), time.sleep(600))", "pass", []),
 }
 
 
@@ -80,7 +81,13 @@ PROGRAMS = {
 def test_outcome(attempt, source, outcome, signals):
     seen = attempt(PRELUDE + source)
     assert (outcome_of(seen), [death.signal for death in seen.deaths]) == (outcome, signals), seen
-    assert seen.traced and not seen.unseen
+    assert seen.traced and not seen.unseen and not seen.left_over
+
+
+@pytest.mark.parametrize("trace", [True, False])
+def test_processes_that_we_had_to_end_are_named(attempt, trace):
+    seen = attempt(PRELUDE + "subprocess.Popen(['sleep', '600'], start_new_session=True)", trace=trace)
+    assert (outcome_of(seen), seen.deaths, seen.left_over) == ("pass", (), ("sleep 600",))
 
 
 def test_a_parent_sees_the_signal_that_killed_its_child(attempt):

@@ -1,8 +1,9 @@
+import msgspec
 import pytest
 from msgspec.structs import replace
 
-from harness.verdicts.observations import Attempt, Hang
-from harness.verdicts.outcomes import outcome_of
+from harness.verdicts.observations import Attempt, Frame, Hang
+from harness.verdicts.outcomes import crashed_child, left_over, outcome_of
 from tests.verdicts.samples import PASS, cell, crash, death, error
 
 
@@ -18,6 +19,9 @@ from tests.verdicts.samples import PASS, cell, crash, death, error
         ({"deaths": (death("SIGABRT", first=False), death("SIGBUS"))}, "bus"),
         ({"exit_status": 0, "spoiled": "the scratch space was full"}, "broken"),
         ({}, "broken"),
+        ({"exit_status": 125}, "skipped"),
+        ({"exit_status": 77, "deaths": (death("SIGTERM", first=False),)}, "skipped"),
+        ({"exit_status": 77, "deaths": (death("SIGTRAP", first=False),)}, "trap"),
     ],
 )
 def test_an_attempt_has_the_gravest_outcome_of_its_processes(seen, outcome):
@@ -34,6 +38,25 @@ def test_the_commonest_stack_stands_for_the_cell():
     summed = cell("1", [crash(function="rare"), crash(function="usual"), crash(function="usual")])
     assert summed.frames[0].function == "usual"
     assert summed.signature == cell("1", [crash(function="usual")]).signature
+
+
+def test_a_reproducer_that_skips_itself_gives_no_evidence():
+    skip = replace(PASS, exit_status=77)
+    skipped = cell("1", [skip, skip])
+    assert (skipped.outcome, skipped.obstacle, skipped.counts) == ("skipped", "skipped-itself", {})
+    assert cell("1", [skip, crash()]).counts == {"segfault": 1}
+
+
+def test_a_cell_tells_of_children():
+    in_child = replace(PASS, deaths=(death(first=False),), left_over=("sleep 9",))
+    assert crashed_child(cell("1", [in_child, PASS])) == in_child.deaths[0].stack
+    assert crashed_child(cell("1", [in_child, crash()])) is None
+    assert left_over(cell("1", [PASS, in_child, in_child])) == ("sleep 9",)
+
+
+def test_a_frame_has_file_and_line_in_json_only_where_they_are_known():
+    assert msgspec.to_builtins(Frame()) == {"function": None, "module": None, "offset": None}
+    assert msgspec.to_builtins(Frame(file="a.c", line=3)).keys() >= {"file", "line"}
 
 
 def test_spoiled_attempts_are_not_counted():
