@@ -7,7 +7,7 @@ from pathlib import Path
 from urllib.parse import urlsplit
 
 from harness.environments.settings import conda_forge_mirror, index_url
-from harness.errors import CrashmatrixError
+from harness.errors import CrashmatrixError, Obstacle
 
 FULL_DISK = (errno.ENOSPC, errno.EDQUOT)
 
@@ -38,12 +38,18 @@ def _file_name(address: re.Match[str]) -> str:
     return address[1] if re.search(r"\.(whl|conda|bz2|gz|zip|zst|json|crate):?$", address[1]) else "<address>"
 
 
-def failure(kind: type[CrashmatrixError], what: str, detail: object, hint: str | None = None) -> Exception:
+def failure(
+    kind: type[CrashmatrixError],
+    what: str,
+    detail: object,
+    hint: str | None = None,
+    obstacle: Obstacle | None = None,
+) -> Exception:
     """A full disk is the machine's fault, whichever tool met it, and must not become an environment's."""
     for number in (*FULL_DISK, errno.EFBIG):
         if os.strerror(number).lower() in str(detail).lower():
             return OSError(number, os.strerror(number))
-    return kind(f"{what}: {publishable(str(detail))}", hint)
+    return kind(f"{what}: {publishable(str(detail))}", hint, obstacle)
 
 
 def full_disk() -> OSError:

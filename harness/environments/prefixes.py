@@ -2,7 +2,7 @@
 
 import io
 import tarfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack
 from importlib.metadata import Distribution, distributions
@@ -17,7 +17,7 @@ from harness.environments.fetcher import Fetcher, RunIsolated
 from harness.environments.layers import Layer, link_layers
 from harness.environments.locks import Lock
 from harness.environments.tools import host_entry, tool_lock
-from harness.errors import Broken
+from harness.errors import Broken, Obstacle
 from harness.files import digest_of
 from harness.spec.model import CASE_FOLDER, Environment
 
@@ -25,17 +25,25 @@ _CHECK_PROGRAM = Path(__file__).with_name("programs") / "check_imports.py"
 _NOT_THE_PACKAGE = {"tests", "test", "docs", "doc", "examples", "benchmarks", "setup", "conftest"}
 
 
-class _ImportFailure(msgspec.Struct):
+class ImportFailure(msgspec.Struct, frozen=True):
+    """What importing one module raised."""
+
     module: str
-    error: str
-    missing: str | None
+    exception_type: str  # as a traceback spells it: `ImportError`, `numpy.AxisError`
+    message: str
+    missing_module: str | None = None  # the dotted name that Python could not find
+    missing_soname: str | None = None  # the shared library that the loader could not find
 
 
 class DoesNotImport(Broken):
-    def __init__(self, failure: _ImportFailure) -> None:
-        super().__init__(f"`import {failure.module}` fails: {failure.error[:600]}")
-        self.module = failure.module
-        self.missing = failure.missing
+    """Some packages raise when they are imported. The message tells of the first."""
+
+    def __init__(self, failures: Sequence[ImportFailure]) -> None:
+        first = failures[0]
+        raised = f"{first.exception_type}: {first.message}"
+        super().__init__(f"`import {first.module}` fails: {raised[:600]}", obstacle=Obstacle.IMPORT_FAILS)
+        self.failures = tuple(failures)
+        self.module, self.missing = first.module, first.missing_module
 
 
 def download_sizes(lock: Lock) -> dict[str, int]:
@@ -118,8 +126,8 @@ class Prefix:
         if product.failure:
             raise Broken(f"Python does not run: {product.failure}")
         _keep_files(product.archive, entry)
-        if failures := msgspec.json.decode((entry / "failures.json").read_bytes(), type=list[_ImportFailure]):
-            raise DoesNotImport(failures[0])
+        if failures := msgspec.json.decode((entry / "failures.json").read_bytes(), type=list[ImportFailure]):
+            raise DoesNotImport(failures)
         if (bytecode := entry / "bytecode").exists():
             open_to_all(bytecode)
             link_layers([Layer(bytecode)], root)

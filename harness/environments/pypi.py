@@ -25,7 +25,7 @@ from harness.environments.index import IndexFile, best_wheel, wheel_rank
 from harness.environments.locks import Lock, PythonPackage
 from harness.environments.settings import index_url, tool_variables, uv_command
 from harness.environments.wheels import distribution_in, requirements_of, unpack_wheel
-from harness.errors import Broken, Unavailable
+from harness.errors import Broken, Obstacle, Unavailable
 from harness.spec.model import DirectWheel
 from harness.spec.versions import exact_version, parse_version
 
@@ -171,9 +171,13 @@ class Resolver:
         )
         when = f" as of {self._date:%Y-%m-%d}" if self._date else ""
         hint = "Only exact pins are exempt from the date." if self._date else None
-        return failure(
-            Unavailable if absent else Broken, f"No solution for Python {self._python}{when}", said, hint
-        )
+        obstacle = Obstacle.NO_WHEEL if re.search(r"no (usable )?wheels", said) else None
+        kind = Unavailable if absent else Broken
+        return failure(kind, f"No solution for Python {self._python}{when}", said, hint, obstacle)
+
+    def _no_wheel(self, name: str, version: str) -> Unavailable:
+        message = f"{name} {version} has no wheel for Python {self._python}."
+        return Unavailable(message, obstacle=Obstacle.NO_WHEEL)
 
     def _release(self, name: str, version: str) -> list[IndexFile]:
         return [file for file in self._fetcher.index.files(name) if file.version == parse_version(version)]
@@ -190,7 +194,7 @@ class Resolver:
         ]
         wheel = best_wheel(files, self._python, self._lock.glibc)
         if wheel is None:
-            raise Unavailable(f"{entry['name']} {entry['version']} has no wheel for Python {self._python}.")
+            raise self._no_wheel(*_key(entry))
         return self._from_index(*_key(entry), wheel)
 
     def _from_index(self, name: str, version: str, file: IndexFile) -> PythonPackage:
@@ -216,7 +220,8 @@ class Resolver:
             raise Broken(f"{filename} is not named as a wheel: {error}") from error
         if wheel_rank(filename, self._python, self._lock.glibc) is None:
             raise Broken(
-                f"{filename} is not for Python {self._python} with glibc {self._lock.glibc} on x86-64."
+                f"{filename} is not for Python {self._python} with glibc {self._lock.glibc} on x86-64.",
+                obstacle=Obstacle.NO_WHEEL,
             )
         with self._fetcher.store.scratch() as folder, ExitStack() as holds:
             file = folder / filename
@@ -233,7 +238,7 @@ class Resolver:
         files = self._release(name, version)
         if not self._is_source_only(files):
             if not (wheel := self._wheel_of(name, version)):
-                raise Unavailable(f"{name} {version} has no wheel for Python {self._python}.")
+                raise self._no_wheel(name, version)
             self._built[name, version] = wheel
             self._dependencies[name, version] = self._read_dependencies(wheel)
             return

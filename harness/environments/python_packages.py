@@ -14,7 +14,7 @@ from harness.environments.layers import Layer, link_layers
 from harness.environments.locks import Lock, PythonPackage
 from harness.environments.settings import registries_only
 from harness.environments.wheels import unpack_wheel
-from harness.errors import Broken, Unavailable
+from harness.errors import Broken, Obstacle, Unavailable
 from harness.files import digest_of
 from harness.spec.model import CASE_FOLDER
 
@@ -99,6 +99,7 @@ def _build(
         raise Broken(
             f"{source.name} has no wheel and does not build: {product.failure}",
             "Take the package from conda-forge, or add the compiler that it needs under `conda`.",
+            Obstacle.BUILD_FAILS,
         )
     with tarfile.open(fileobj=io.BytesIO(product.archive)) as archive:
         for member in archive:
@@ -106,4 +107,4 @@ def _build(
                 wheel = source.with_name(Path(member.name).name)
                 wheel.write_bytes(content.read())
                 return wheel
-    raise Broken(f"Building {source.name} gave no wheel.")
+    raise Broken(f"Building {source.name} gave no wheel.", obstacle=Obstacle.BUILD_FAILS)

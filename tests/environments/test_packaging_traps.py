@@ -9,7 +9,8 @@ import pytest
 
 from harness.environments import cargo
 from harness.environments.locks import Crate, Lock
-from harness.errors import Broken, Unavailable
+from harness.environments.prefixes import DoesNotImport, ImportFailure
+from harness.errors import Broken, Obstacle, Unavailable
 from harness.running.runner import Conditions, Runner
 from harness.spec.model import Environment
 
@@ -60,6 +61,18 @@ def test_a_package_that_does_not_import_is_broken(lock, index):
     index.add_wheel("above", "1.0", source="import nowhere")
     with pytest.raises(Broken, match="No module named 'nowhere'"):
         lock("above")
+
+
+def test_every_failure_of_the_import_check_is_a_value(lock, index):
+    wrapped = "try:\n import _gone.part\nexcept ImportError:\n raise RuntimeError('reinstall')"
+    index.add_wheel("above", "1.0", source=wrapped)
+    index.add_wheel("below", "1.0", source="import ctypes; ctypes.CDLL('libgone.so.1')")
+    with pytest.raises(DoesNotImport) as raised:
+        lock("above", "below")
+    above, below = raised.value.failures
+    assert raised.value.obstacle is Obstacle.IMPORT_FAILS
+    assert above == ImportFailure("above", "RuntimeError", "reinstall", missing_module="_gone")
+    assert (below.exception_type, below.missing_soname) == ("OSError", "libgone.so.1")
 
 
 def test_the_date_holds_back_all_but_exact_pins(lock, index):

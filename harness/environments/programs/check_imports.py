@@ -7,6 +7,7 @@ import contextlib
 import importlib
 import json
 import os
+import re
 import signal
 import sys
 from importlib.machinery import SourceFileLoader
@@ -40,12 +41,26 @@ def try_import(module: str, after: "list[str]") -> None:
     try:
         importlib.import_module(module)
     except BaseException as error:
-        missing = getattr(error, "name", None) if "No module named" in str(error) else None
         with open("failure.json", "w") as file:
-            json.dump(
-                {"module": module, "error": type(error).__name__ + ": " + str(error), "missing": missing},
-                file,
-            )
+            json.dump(described(module, error), file)
+
+
+def described(module: str, error: BaseException) -> "dict[str, object]":
+    """The fields of an ImportFailure. Packages often wrap the first error in advice of their own."""
+    kind = type(error)
+    home = "" if kind.__module__ == "builtins" else kind.__module__ + "."
+    chain = [error]
+    while len(chain) < 10 and (chain[-1].__cause__ or chain[-1].__context__):
+        chain.append(chain[-1].__cause__ or chain[-1].__context__ or error)
+    absent = [getattr(link, "name", None) for link in chain if str(link).startswith("No module named")]
+    sonames = re.findall(r"([\w.+-]+): cannot open shared object file", " ".join(map(str, chain)))
+    return {
+        "module": module,
+        "exception_type": home + kind.__qualname__,
+        "message": str(error)[:4000].encode(errors="replace").decode(),
+        "missing_module": next(filter(None, absent), None),
+        "missing_soname": sonames[0] if sonames else None,
+    }
 
 
 def failure_of(module: str, after: "list[str]") -> object:
