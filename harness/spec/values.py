@@ -22,14 +22,18 @@ def matching(text: str, pattern: str, what: str, hint: str) -> str:
     return text
 
 
+def name_from(text: str) -> str:
+    """As much of the text as can be the name of a case or an environment."""
+    return "-".join(_NAME.findall(text))[: bounds.NAME_CHARACTERS].rstrip("._-")
+
+
 def parse_name(text: str) -> str:
     """The name of a case, a variant or an environment."""
     if len(text) > bounds.NAME_CHARACTERS or not _NAME.fullmatch(text):
-        example = "-".join(re.findall(_NAME, text))[: bounds.NAME_CHARACTERS].rstrip("._-") or "torch-1.8"
         raise BadInput(
             f"{quoted(text)} cannot be a name, since names become files, image tags and links",
             f"Use up to {bounds.NAME_CHARACTERS} ASCII letters and digits, with a single . _ or - between "
-            f"them, as in {example}.",
+            f"them, as in {name_from(text) or 'torch-1.8'}.",
         )
     return text
 

@@ -1,14 +1,12 @@
-from datetime import date
-
 import pytest
 
-from harness.search.case_files import with_environments
-from harness.search.setups import end_of
+from harness.projects.case_files import with_environments
 from harness.spec.model import Environment
 from harness.spec.project import load_project
+from harness.spec.values import parse_date
 
 NEW = Environment(
-    name="p-1.10", python="3.10", pypi=("p==1.10", "q<2,>=1"), date=end_of(date(2020, 1, 2)), extended=True
+    name="p-1.10", python="3.10", pypi=("p==1.10", "q<2,>=1"), date=parse_date("2020-01-02"), extended=True
 )
 BLOCK = "# top\nenvironments:\n    old:   # why\n        python: 3.8\n"
 

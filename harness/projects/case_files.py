@@ -5,71 +5,48 @@ import shlex
 import textwrap
 from collections.abc import Sequence
 
+import msgspec
 import yaml
 
-from harness.environments.releases import minor_of
-from harness.search.bisection import short_limit
-from harness.search.trials import Trial, Trials
-from harness.spec.model import MIB, Environment, Expectation, Limits
-from harness.spec.outcomes import Outcome
-from harness.verdicts.signatures import heap_damage
+from harness.spec.model import CASE_FOLDER, MIB, Case, Environment, Expectation, Variant
 
 _WIDTH = 110
-# A damaged heap ends in either, by chance.
-_HEAP_FAULTS = {Outcome.SEGFAULT, Outcome.ABORT}
 
 
-def expectation_of(trials: Trials, trial: Trial, kept: Sequence[Trial]) -> Expectation:
-    """For the versions that were run, on the Python that they were run on, and no others."""
-    cell = trial.cell
-    when = {"python": f"==3.{minor_of(cell.packages['python'])}.*"}
-    when |= {name: f"=={cell.packages[name]}" for name in trials.case.packages if name in cell.packages}
-    outcomes = set(cell.counts)
-    if trial.bad and any(one.is_flaky for one in kept):
-        # A race that showed in every attempt today need not tomorrow.
-        outcomes |= {outcome for one in kept if one.bad for outcome in one.cell.counts}
-    if trial.bad and any(heap_damage(one.cell) or one.cell.counts.keys() >= _HEAP_FAULTS for one in kept):
-        outcomes |= _HEAP_FAULTS
-    # A message may hold an address or a count, so only the type is expected.
-    is_steady_error = outcomes == {Outcome.ERROR} and cell.exception
-    return Expectation(
-        when=dict(sorted(when.items(), key=lambda pair: pair[0] == "python")),
-        outcomes=tuple(outcome for outcome in Outcome if outcome in outcomes),
-        exception=re.escape(cell.exception.type) if is_steady_error and cell.exception else None,
-    )
-
-
-def case_text(
-    trials: Trials,
-    kept: Sequence[Trial],
-    needs: Sequence[str],
-    expectations: Sequence[Expectation],
-    **prose: str | None,
-) -> str:
-    variant, conditions = kept[0].variant, trials.runner.conditions
-    whole = trials.script.variant.timeout
-    hangs = any(Outcome.HANG in trial.cell.counts for trial in kept)
-    timeout = conditions.timeout or (short_limit(kept, whole) if hangs else whole)
-    packages = [name for name in trials.case.packages if name in needs]
-    script = trials.script
-    program = [script.file] if script.file.endswith(".py") else ["python", f"{{case}}/{script.file}"]
-    run = shlex.join([*program, *script.arguments])
-    sizes = {name: getattr(variant.limits, name) for name in ("memory", "stack")}
-    limits = {name: size for name, size in sizes.items() if size != getattr(Limits(), name)}
+def case_text(case: Case) -> str:
+    """The case.yaml of a case with one variant. What has its default value is left out."""
+    (variant,) = case.variants
+    usual = Variant(name="", command=())
+    limits = msgspec.structs.asdict(variant.limits)
     fields = {
-        **prose,
-        "packages": packages,
-        "needs": [name for name in needs if name not in packages],
-        "run": run,
-        "timeout": timeout != whole and timeout,
-        "variables": variant.variables | conditions.variables,
+        "title": case.title,
+        "source": case.source,
+        "notes": case.notes,
+        "packages": list(case.packages),
+        "needs": [name for name in variant.needs if name not in case.packages],
+        "run": _command(variant.command),
+        "timeout": variant.timeout != usual.timeout and variant.timeout,
+        "variables": variant.variables,
         "limits": {
-            name: f"{size} B" if size % MIB else f"{size // MIB} MiB" for name, size in limits.items()
+            name.replace("_", "-"): value if name in ("processes", "network") else _size(value)
+            for name, value in limits.items()
+            if value != getattr(usual.limits, name)
         },
     }
     lines = [_dump({key: value}) for key, value in fields.items() if value]
-    entries = dict.fromkeys(f"  - {_dump(_entry(one), flow=True)}" for one in expectations)
+    entries = dict.fromkeys(f"  - {_dump(_entry(one), flow=True)}" for one in variant.expect)
     return "".join([*lines, "expect:\n", *entries])
+
+
+def _command(words: Sequence[str]) -> str:
+    words = [re.sub(rf"^{CASE_FOLDER}/", "{case}/", word) for word in words]
+    if words[0] == "python" and (script := re.fullmatch(r"\{case\}/(.*\.py)", "".join(words[1:2]))):
+        words[:2] = [script[1]]
+    return shlex.join(words)
+
+
+def _size(size: int) -> str:
+    return f"{size} B" if size % MIB else f"{size // MIB} MiB"
 
 
 def _entry(expectation: Expectation) -> dict[str, object]:
