@@ -14,7 +14,7 @@ from harness.environments.locks import Lock, write_lock
 from harness.errors import BadInput
 from harness.files import write_atomically
 from harness.projects.case_files import case_text, with_environments
-from harness.redaction import is_secret, scrubbed
+from harness.redaction import is_secret, scrubbed, without_credentials
 from harness.running.preparation import has_current_lock, stored_lock
 from harness.running.runner import Runner
 from harness.spec.folders import CASE_FILE
@@ -62,7 +62,10 @@ class _Locked(NamedTuple):
 
 def destination_for(root: Path, name: str, source: str | None, title: str | None) -> Destination:
     """Refuses, before anything is measured, what could not be saved afterwards."""
-    destination = Destination(root, parse_name(name), source and parse_address(source), title)
+    # Some trackers name a report by a number in the query, which is no secret.
+    if source and not re.fullmatch(r"[^?]*\?id=\d+(#.*)?", source := parse_address(source)):
+        source = without_credentials(source)
+    destination = Destination(root, parse_name(name), source, title)
     _project_with_room_for(destination)
     return destination
 
@@ -85,9 +88,8 @@ def save_case(
         return f"{destination.name} was not saved, since no published release was seen to crash."
     variables = case.variants[0].variables | runner.conditions.variables
     secrets = {name: value for name, value in variables.items() if is_secret(name, value)}
-    for file, content in case.files.items():
-        if (text := content.decode(errors="replace")) != scrubbed(text, secrets):
-            return f"{destination.name} was not saved, since {file} holds a secret that --set-env gave."
+    if holder := _holder_of_secret(case, secrets):
+        return f"{destination.name} was not saved, since {holder} holds a secret."
     if secrets:
         notes = f"{notes} Withheld, and to be given with --set-env: {listed(list(secrets), 20)}.".strip()
     # Another search may be saving into the same project.
@@ -103,14 +105,14 @@ def save_case(
         )
         described = replace(
             case,
-            title=destination.title or "",
+            title=scrubbed(destination.title or "", secrets),
             source=destination.source,
-            notes=notes,
+            notes=scrubbed(notes, secrets),
             packages=tuple(name for name in case.packages if name in placement.needs),
             variants=(variant,),
         )
-        text = scrubbed(case_text(described), secrets)
-        _write(project, destination.name, case.files | {CASE_FILE: text.encode()}, placement.added)
+        files = case.files | {CASE_FILE: case_text(described).encode()}
+        _write(project, destination.name, files, placement.added)
     added = [one.environment.name for one in placement.added]
     said = [f"Saved {destination.folder}."]
     said += [f"Added to {MATRIX_FILE}: {listed(added, 20)}."] if added else []
@@ -127,6 +129,14 @@ def _project_with_room_for(destination: Destination) -> Project:
             f"Choose another name, or remove {destination.folder}.",
         )
     return project
+
+
+def _holder_of_secret(case: Case, secrets: dict[str, str]) -> str | None:
+    """The command or a file, if a secret is in it. Neither can be censored and still run as measured."""
+    if (command := " ".join(case.variants[0].command)) != scrubbed(command, secrets):
+        return "its command"
+    texts = {file: content.decode(errors="replace") for file, content in case.files.items() if secrets}
+    return next((file for file, text in texts.items() if scrubbed(text, secrets) != scrubbed(text, {})), None)
 
 
 def _timeout(kept: Sequence[Kept], whole: float) -> float:
