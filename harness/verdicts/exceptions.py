@@ -1,15 +1,16 @@
-"""Finds the exception that ended a program in what it wrote to stderr."""
+"""Finds the exception that ended a program, and its traceback, in what the program wrote."""
 
 import re
+from typing import NamedTuple
 
-from harness.verdicts.observations import Raised
+from harness.verdicts.observations import PythonFrame, Raised
 
 _LONGEST_MESSAGE = 1000
 
 _COLOUR = re.compile(r"\x1b\[[0-9;]*m")
 _GROUP_HEADER = "  + Exception Group Traceback (most recent call last):"
 _HEADER = "Traceback (most recent call last):"
-_FRAME = re.compile(r'  File ".*", line \d+(, in .*)?')
+_FRAME = re.compile(r'  File "(?P<file>.*)", line (?P<line>\d{1,9})(?:, in (?P<function>.*))?')
 _CUT = re.compile(r"\[\.\.\. \d+ bytes cut \.\.\.\]")
 _EXCEPTION = re.compile(r"(?P<type>[^\W\d][\w.<>]*)(?::(?: (?P<message>.*))?)?")
 _CHAIN = ("During handling of the above exception", "The above exception was the direct cause")
@@ -29,14 +30,38 @@ _PANIC = re.compile(
 )
 
 
-def raised(stderr: str) -> Raised | None:
+class Failure(NamedTuple):
+    """An exception that ended the program, or one of its tests."""
+
+    exception: Raised
+    traceback: tuple[PythonFrame, ...] = ()  # innermost first; a SyntaxError's frame has no function
+    test: str | None = None
+
+
+def plain(output: str) -> str:
+    """Without colours, and with Unix line ends."""
+    return _COLOUR.sub("", output).replace("\r\n", "\n")
+
+
+def failure_in(stderr: str) -> Failure | None:
     """The last uncaught Python exception of the main thread, or else a Rust panic."""
-    text = _COLOUR.sub("", stderr).replace("\r\n", "\n")
-    return _python_exception(text.split("\n")) or _rust_panic(text)
+    return _python_exception(plain(stderr).split("\n")) or _rust_panic(plain(stderr))
 
 
-def _python_exception(lines: list[str]) -> Raised | None:
-    found: Raised | None = None
+def raised(stderr: str) -> Raised | None:
+    failure = failure_in(stderr)
+    return failure.exception if failure else None
+
+
+def traceback_of(stderr: str) -> tuple[PythonFrame, ...]:
+    """The frames of the exception that ended the program, innermost first."""
+    failure = failure_in(stderr)
+    return failure.traceback if failure else ()
+
+
+def _python_exception(lines: list[str]) -> Failure | None:
+    found: Failure | None = None
+    frames: list[PythonFrame] = []
     in_traceback = in_group = after_cut = False
     aside = False  # whether the current traceback is one that did not end the program
     previous = ""
@@ -45,6 +70,7 @@ def _python_exception(lines: list[str]) -> Raised | None:
             line = line.removeprefix("  | ")
         if line.endswith((_HEADER, _GROUP_HEADER)) and not line.startswith("    "):
             in_traceback, in_group, after_cut = True, line.endswith(_GROUP_HEADER), False
+            frames = []
             if not previous.startswith(_CHAIN):
                 # A message can quote the traceback of another process, as those of worker pools do.
                 quoted = found and (line.startswith("Original ") or previous.endswith(":"))
@@ -53,12 +79,14 @@ def _python_exception(lines: list[str]) -> Raised | None:
             in_traceback, after_cut = False, True
         elif frame := _FRAME.fullmatch(line):
             # The header may have been cut. A SyntaxError in the script has none, and names no function.
-            if not in_traceback and (after_cut or not frame[1]):
-                in_traceback, after_cut, aside = True, False, False
+            if not in_traceback and (after_cut or not frame["function"]):
+                in_traceback, after_cut, aside, frames = True, False, False, []
+            frames.append(PythonFrame(frame["function"] or "", frame["file"], int(frame["line"])))
         elif in_traceback and (exception := _EXCEPTION.fullmatch(line)):
             if not aside:
                 rest = [] if in_group else _continuation(lines, index + 1)
-                found = _tidy(exception["type"], "\n".join([exception["message"] or "", *rest]))
+                message = "\n".join([exception["message"] or "", *rest])
+                found = Failure(_tidy(exception["type"], message), tuple(reversed(frames)))
             in_traceback = in_group = False
         previous = line or previous
     return found
@@ -74,10 +102,10 @@ def _continuation(lines: list[str], start: int) -> list[str]:
     return rest
 
 
-def _rust_panic(text: str) -> Raised | None:
+def _rust_panic(text: str) -> Failure | None:
     panics = list(_PANIC.finditer(text))
     panic = next((panic for panic in panics if panic["thread"] == "main"), panics[0] if panics else None)
-    return _tidy("panic", panic["quoted"] or panic["plain"] or "") if panic else None
+    return Failure(_tidy("panic", panic["quoted"] or panic["plain"] or "")) if panic else None
 
 
 def _tidy(kind: str, message: str) -> Raised:
