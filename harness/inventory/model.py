@@ -81,4 +81,5 @@ class VersionList(Struct, frozen=True, kw_only=True):
     from_conda: frozenset[str] = frozenset()  # those of `pins` and `unpinned` that conda provides
     conda_only: dict[str, str] = {}  # conda's libraries and tools (libgcc, mkl); "" where unpinned
     crates: dict[str, tuple[str, ...]] = {}  # from a Cargo.lock
+    free_threaded: bool = False  # its Python is a build without the GIL
     unusable: tuple[Unusable, ...] = ()

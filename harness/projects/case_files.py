@@ -106,6 +106,8 @@ def _fields(environment: Environment) -> dict[str, object]:
         "pypi": list(environment.pypi),
         "conda": list(environment.conda),
         "imports": list(environment.imports),
+        "libraries": list(environment.libraries),
+        "glibc": environment.glibc != Environment(name="").glibc and environment.glibc,
         "extended": True,
     }
     return {key: value for key, value in fields.items() if value}

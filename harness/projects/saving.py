@@ -188,7 +188,7 @@ class _Placement:
                     self.reused.append(there.environment.name)
                     return Kept(there.environment, cell, one.bad and (cell.bad or cell.total)), there.lock
         name = self._free_name(one.environment.name, case_name)
-        self.added.append(_Locked(replace(one.environment, name=name, extended=True), lock))
+        self.added.append(_Locked(replace(one.environment, name=name, extended=True, own_modules=()), lock))
         return one, lock
 
     def _narrowed(self, one: Kept, lock: Lock) -> Expectation:

@@ -104,6 +104,10 @@ ENVIRONMENT = Section(
             many(_like(r"[A-Za-z_]\w*(\.\w+)*", "a module", "Write it as in `import matplotlib.pyplot`.")),
             "Modules that must import, beyond each named package's own.",
         ),
+        "libraries": (
+            many(_like(r"[\w+.-]+\.so(\.\d+)*", "a shared library", "Give its soname, as in libGL.so.1.")),
+            "Shared libraries to add from conda-forge, beyond those that imports turn out to need.",
+        ),
         "variables": (_VARIABLES, "Environment variables of every attempt."),
         "glibc": (
             _like(r"2\.\d+", "a glibc version", "Write it as 2.28."),

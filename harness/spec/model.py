@@ -22,6 +22,11 @@ WORKING_FOLDER = "/work"
 Role = Literal["trigger", "control", "workaround"]
 
 
+def _given(**fields: object) -> list[tuple[str, object]]:
+    """The fields that are set. Newer fields enter a digest only so, which keeps stored digests valid."""
+    return [(name, value) for name, value in fields.items() if value]
+
+
 class DirectWheel(Struct, frozen=True, omit_defaults=True):
     """A wheel from outside the index: an http(s) address, or the path of a local file."""
 
@@ -33,7 +38,7 @@ class Environment(Struct, frozen=True, kw_only=True):
     """An interpreter or toolchain, plus packages, as of a date."""
 
     name: str
-    python: str | None = None  # "3.8" or "3.9.10"
+    python: str | None = None  # "3.8", "3.9.10", or "3.14t" for a free-threaded build
     conda: tuple[str, ...] = ()  # conda match specs: "rust==1.48.0", "pytorch-cpu"
     pypi: tuple[str, ...] = ()  # PEP 508 requirements
     wheels: tuple[DirectWheel, ...] = ()
@@ -41,6 +46,8 @@ class Environment(Struct, frozen=True, kw_only=True):
     date: datetime | None = None  # cut-off in UTC for PyPI and crates; exact pins are exempt
     conda_date: datetime | None = None  # searches leave it open, so that releases share one interpreter
     imports: tuple[str, ...] = ()  # modules that must import, beyond each named package's own
+    libraries: tuple[str, ...] = ()  # sonames to add from conda-forge, beyond those that imports need
+    own_modules: tuple[str, ...] = ()  # the user's modules, which are never fetched from an index
     variables: dict[str, str] = {}
     glibc: str = "2.28"
     base_image: str | None = None
@@ -53,7 +60,8 @@ class Environment(Struct, frozen=True, kw_only=True):
         """Covers all that decides the lock, so that a stale lock can be told."""
         packages = (sorted(self.conda), sorted(self.pypi), sorted(self.crates))
         wheels = sorted((wheel.url, wheel.sha256 or "") for wheel in self.wheels)
-        return digest_of(self.python, packages, wheels, self.date, self.conda_date, self.glibc)
+        later = _given(libraries=sorted(self.libraries))
+        return digest_of(self.python, packages, wheels, self.date, self.conda_date, self.glibc, *later)
 
 
 class Limits(Struct, frozen=True, kw_only=True):
@@ -111,7 +119,8 @@ class Case(Struct, frozen=True, kw_only=True):
         """Covers all that a variant's attempts depend on, and neither prose nor expectations."""
         timeout = variant.timeout if variant.timeout % 1 else int(variant.timeout)  # 60.0 is 60
         conditions = (variant.command, variant.variables, timeout, variant.limits)
-        return digest_of(self.files, self.executables, self.build, conditions)
+        later = _given(copies_files=variant.copies_files)
+        return digest_of(self.files, self.executables, self.build, conditions, *later)
 
 
 class Project(Struct, frozen=True, kw_only=True):

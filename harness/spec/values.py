@@ -91,9 +91,9 @@ def parse_count(text: str) -> int:
 def parse_python(text: str) -> str:
     return matching(
         text,
-        r"\d+(\.\d+(\.\d+((a|b|rc)\d+)?)?)?",
+        r"\d+(\.\d+(\.\d+((a|b|rc)\d+)?)?t?)?",
         "a Python version",
-        "Write it as 3.8 or 3.9.10. For several versions, use an axis.",
+        "Write it as 3.8, 3.9.10 or 3.14t. For several versions, use an axis.",
     )
 
 
