@@ -61,7 +61,7 @@ class Gathering:
             self.modules |= set(filter(sources.is_third_party, imported - self.local.keys()))
             wanted |= imported
             if isinstance(node, ast.Constant) and isinstance(node.value, str):
-                wanted |= set(re.findall(r"(?:^|\bimport |\bfrom |-m )(\w+)", node.value))
+                wanted |= set(re.findall(r"(?:\bimport |\bfrom |-m |^)(\w+)", node.value))
         for path in (self.local[module] for module in sorted(wanted & self.local.keys())):
             if path.is_dir():
                 for inner, data in read_case_files(path.resolve(), path.resolve())[0].items():
