@@ -61,6 +61,15 @@ class PastNight(Struct, frozen=True, omit_defaults=True):
     signature: str | None = None
 
 
+class FailedRerun(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """A later run of a cell that gave no evidence, and so did not replace what had been measured."""
+
+    date: str
+    outcome: Outcome
+    reason: str
+    obstacle: Obstacle | None = None
+
+
 class Place(Struct, frozen=True, kw_only=True):
     case: str
     variant: str
@@ -99,6 +108,7 @@ class Cell(Place, frozen=True, kw_only=True):
     surprise: str | None = None  # how the cell differs from its expectation
     inconclusive: str | None = None  # why this pass could have missed the crash
     outdated: bool = False  # its case or environment has changed since it was measured
+    failed_rerun: FailedRerun | None = None
     provenance: Provenance | None = None
     attempts: tuple[Attempt, ...] = ()
     history: tuple[PastNight, ...] = ()  # oldest first
