@@ -1,6 +1,5 @@
 """Reads what the command line names as a reproducer."""
 
-import re
 from collections.abc import Collection, Sequence
 from pathlib import Path
 
@@ -8,8 +7,8 @@ from harness.errors import BadInput
 from harness.search.reproducers import sources
 from harness.search.reproducers.gathering import Gathering, read_file
 from harness.search.reproducers.model import Reproducer
-from harness.spec import bounds
 from harness.spec.model import CASE_FOLDER, Limits, Variant
+from harness.spec.values import name_from
 
 
 def read_reproducer(
@@ -36,7 +35,7 @@ def read_reproducer(
     command = ("python", f"{CASE_FOLDER}/{path.name}", *arguments)
     first_imports = sources.first_imports(sources.parse(source))
     return Reproducer(
-        name=_case_name(path.stem),
+        name=name_from(path.stem) or "script",
         file=path.name,
         files=gathering.files,
         variant=Variant(name="default", command=command, limits=limits or Limits()),
@@ -47,8 +46,3 @@ def read_reproducer(
         modules=frozenset(gathering.modules),
         local_modules=frozenset(gathering.local),
     )
-
-
-def _case_name(stem: str) -> str:
-    words = re.findall(r"[A-Za-z0-9]+(?:[._-][A-Za-z0-9]+)*", stem)
-    return "-".join(words)[: bounds.NAME_CHARACTERS].rstrip("._-") or "script"
