@@ -13,10 +13,10 @@ from typing import Any
 
 import docker
 import docker.errors
-from docker.types import LogConfig, Mount
+from docker.types import LogConfig
 
 from harness.engines.daemon import asking_daemon, connect
-from harness.engines.engine import HOSTNAME, Root, hold_name, writable_folders
+from harness.engines.engine import HOSTNAME, Mount, Root, hold_name, writable_folders
 from harness.engines.images import Images
 from harness.engines.terminal import relay
 from harness.environments.base import (
@@ -197,7 +197,10 @@ class Docker:
             pids_limit=2 * limits.processes + 64,
             shm_size=folders["/dev/shm"],
             tmpfs=tmpfs,
-            mounts=[Mount(folder, str(source), "bind", read_only=True) for folder, source in mounts.items()],
+            mounts=[
+                docker.types.Mount(folder, str(source), "bind", read_only=not writable)
+                for folder, source, writable in (*(Mount(*each) for each in mounts.items()), *root.mounts)
+            ],
             log_config=LogConfig(type="none"),
         )
         created = self._client.create_container(

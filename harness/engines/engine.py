@@ -17,6 +17,14 @@ VARIABLES = {
 }
 
 
+class Mount(NamedTuple):
+    """A folder of the host's, as a container sees it."""
+
+    folder: str  # /opt/NAME, unless the base has this folder already
+    source: Path
+    writable: bool = False
+
+
 class Root(NamedTuple):
     """The files that a container sees: an image that holds everything, or a base with a prefix mounted."""
 
@@ -24,6 +32,7 @@ class Root(NamedTuple):
     base_image: str | None = None
     prefix: Path | None = None
     image: str | None = None
+    mounts: tuple[Mount, ...] = ()  # tools, and the sources and compiler cache of a build
 
 
 class Channel(Protocol):

@@ -9,7 +9,7 @@ from collections.abc import Mapping, Sequence
 from contextlib import ExitStack, suppress
 from pathlib import Path
 
-from harness.engines.engine import HOSTNAME, Root, writable_folders
+from harness.engines.engine import HOSTNAME, Mount, Root, writable_folders
 from harness.engines.terminal import relay
 from harness.environments.base import (
     DEFAULT_GLIBC,
@@ -114,23 +114,21 @@ class Sandbox:
             raise Unavailable(f"Its base image, {root.base_image}, needs Docker.", "Use --engine docker.")
         if root.glibc not in self._bases:
             self._bases[root.glibc] = base_root(self._fetcher, root.glibc, self._holds)
-        read_only = {
-            SUPERVISOR_HOME: self._supervisor,
-            **({PREFIX: root.prefix} if root.prefix else {}),
-            **mounts,
-        }
+        read_only = {SUPERVISOR_HOME: self._supervisor, PREFIX: root.prefix, **mounts}
+        binds = [*(Mount(folder, source) for folder, source in read_only.items() if source), *root.mounts]
         arguments = [
             *(self._program, "--unshare-all", "--unshare-user", "--cap-drop", "ALL", "--hostname", HOSTNAME),
             *("--uid", USER_ID, "--gid", USER_ID, "--chdir", WORKING_FOLDER),
             *("--ro-bind", self._bases[root.glibc], "/", "--proc", "/proc", "--dev", "/dev"),
+            *("--tmpfs", "/opt"),  # where mount points can be made
             *("--mqueue", "/dev/mqueue"),  # or the supervisor could not remove an attempt's queues
             # Libraries count cores and caches from here, as they can under Docker.
             *("--tmpfs", "/sys", "--ro-bind-try", "/sys/devices/system", "/sys/devices/system"),
         ]
         for folder, size in writable_folders(limits).items():
             arguments += ["--perms", "1777", "--size", size, "--tmpfs", folder]
-        for folder, source in read_only.items():
-            arguments += ["--ro-bind", source, folder]
+        for mount in binds:
+            arguments += ["--bind" if mount.writable else "--ro-bind", mount.source, mount.folder]
         if limits.network:
             arguments += ["--share-net", "--ro-bind-try", "/etc/resolv.conf", "/etc/resolv.conf"]
-        return [*map(str, arguments), "--remount-ro", "/dev", "--remount-ro", "/sys"]
+        return [*map(str, arguments), "--remount-ro", "/dev", "--remount-ro", "/sys", "--remount-ro", "/opt"]

@@ -1,13 +1,14 @@
 """From observations to outcomes: of one attempt, and of a cell."""
 
 from collections import Counter
+from collections.abc import Iterable
 
 from msgspec.structs import replace
 
 from harness.errors import Obstacle
 from harness.spec.outcomes import Outcome, gravest
-from harness.verdicts.exceptions import raised
-from harness.verdicts.observations import Attempt, Death, Stack
+from harness.verdicts.endings import failures_of, no_test_ran
+from harness.verdicts.observations import Attempt, Death, Raised, Stack
 from harness.verdicts.results import Cell
 from harness.verdicts.signatures import signature
 
@@ -28,6 +29,12 @@ def _outcome_of_death(death: Death) -> Outcome:
     return _CRASHES.get(death.signal, Outcome.KILLED if death.stack.first else Outcome.PASS)
 
 
+def _why_skipped(attempt: Attempt) -> str | None:
+    if attempt.exit_status in _SKIP_STATUSES:
+        return f"The reproducer skipped itself, with exit status {attempt.exit_status}."
+    return no_test_ran(attempt)
+
+
 def outcome_of(attempt: Attempt) -> Outcome:
     """The gravest thing that happened to any process of the attempt."""
     if attempt.spoiled:
@@ -41,7 +48,7 @@ def outcome_of(attempt: Attempt) -> Outcome:
         return worst
     if attempt.exit_status is None:
         return Outcome.BROKEN  # nobody saw the first process end
-    if attempt.exit_status in _SKIP_STATUSES:
+    if _why_skipped(attempt):
         return Outcome.SKIPPED
     return Outcome.ERROR if attempt.exit_status else Outcome.PASS
 
@@ -77,11 +84,21 @@ def left_over(cell: Cell) -> tuple[str, ...]:
 
 def _without_evidence(cell: Cell) -> Cell:
     """The cell, none of whose attempts counts, with the reason."""
-    for attempt in cell.attempts:
-        if outcome_of(attempt) is Outcome.SKIPPED:
-            reason = f"The reproducer skipped itself, with exit status {attempt.exit_status}."
-            return replace(cell, outcome=Outcome.SKIPPED, reason=reason, obstacle=Obstacle.SKIPPED_ITSELF)
-    return replace(cell, outcome=Outcome.BROKEN, reason=cell.attempts[-1].spoiled or "No end was observed.")
+    skipped = [attempt for attempt in cell.attempts if outcome_of(attempt) is Outcome.SKIPPED]
+    if not skipped:
+        reason = cell.attempts[-1].spoiled or "No end was observed."
+        return replace(cell, outcome=Outcome.BROKEN, reason=reason)
+    return replace(
+        cell,
+        outcome=Outcome.SKIPPED,
+        reason=_why_skipped(skipped[0]),
+        obstacle=Obstacle.SKIPPED_ITSELF,
+        exception=_first_exception(skipped),
+    )
+
+
+def _first_exception(attempts: Iterable[Attempt]) -> Raised | None:
+    return next((failure.exception for attempt in attempts for failure in failures_of(attempt)), None)
 
 
 def _signature_of(attempt: Attempt) -> str | None:
@@ -102,14 +119,14 @@ def summed_up(cell: Cell) -> Cell:
     signatures = [_signature_of(attempt) if outcome.is_bad else None for attempt in deciding]
     commonest = next((text for text, _ in Counter(signatures).most_common() if text), None)
     stack = deciding_stack(deciding[signatures.index(commonest)])
-    errors = (raised(attempt.stderr) for attempt in cell.attempts if outcome_of(attempt) is Outcome.ERROR)
+    errors = (attempt for attempt in cell.attempts if outcome_of(attempt) is Outcome.ERROR)
     return replace(
         cell,
         outcome=outcome,
         counts={each: counts[each] for each in Outcome if each in counts},
         signature=commonest,
         frames=stack.frames if stack else (),
-        exception=next(filter(None, errors), None),
+        exception=_first_exception(errors),
         reason=None,
         obstacle=None,
     )

@@ -9,7 +9,7 @@ import sys
 import msgspec
 import pytest
 
-from harness.engines.engine import VARIABLES
+from harness.engines.engine import VARIABLES, Mount, Root
 from harness.spec.model import Limits
 from harness.verdicts.observations import Attempt
 from harness.verdicts.outcomes import outcome_of
@@ -118,3 +118,14 @@ def test_the_callers_ulimit_makes_no_verdict():
 def test_a_signal_to_the_supervisor_changes_nothing(attempt, name):
     seen = attempt(f"import os, signal; os.kill(1, signal.{name}); os.abort()")
     assert outcome_of(seen) == "abort"
+
+
+def test_only_a_mount_that_is_meant_to_be_writable_is(runner):
+    with runner.fetcher.store.scratch() as folder:
+        folder.chmod(0o777)
+        mounts = (Mount("/opt/read", folder), Mount("/opt/write", folder, writable=True))
+        root = Root("2.28", mounts=mounts)
+        command = ["sh", "-c", "touch /opt/read/a /opt/write/b /opt/c; ls /opt/read"]
+        seen, _ = runner.sessions.use(root, Limits(), lambda session: session.attempt(b"", command, {}, 10))
+        runner.sessions.release(root)
+    assert (seen.stdout, seen.stderr.count("Read-only")) == ("b\n", 2)

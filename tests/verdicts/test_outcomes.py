@@ -64,3 +64,12 @@ def test_spoiled_attempts_are_not_counted():
     assert cell("1", [spoiled, PASS]).counts == {"pass": 1}
     alone = cell("1", [spoiled])
     assert (alone.outcome, alone.reason) == ("broken", "The scratch space was full.")
+
+
+def test_a_run_of_tests_in_which_none_ran_is_no_pass():
+    nothing = replace(PASS, stdout="=== 2 skipped in 0.01s ===\n")
+    assert (cell("1", [nothing]).outcome, cell("1", [nothing]).reason) == (
+        "skipped",
+        "Every test was skipped.",
+    )
+    assert outcome_of(replace(nothing, deaths=(death(first=False),))) == "segfault"
