@@ -9,38 +9,14 @@ from packaging.specifiers import InvalidSpecifier, SpecifierSet
 from packaging.utils import canonicalize_name
 from packaging.version import InvalidVersion, Version
 
-from harness.inventory.model import Include, Item, Line, Mention, Origin, Unusable
+from harness.inventory import names
+from harness.inventory.model import Include, Item, Mention, Provider, TextLine, Unusable
+from harness.inventory.names import pypi_name
+from harness.spec.versions import exact_version
 
 NAME = r"[A-Za-z0-9_][\w.-]{0,99}"
 VERSION = r"\d[\w.!+]{0,63}"
 
-_PYPI_NAMES_OF_CONDA = {
-    "dask-core": "dask",
-    "matplotlib-base": "matplotlib",
-    "msgpack-python": "msgpack",
-    "numpy-base": "numpy",
-    "py-xgboost": "xgboost",
-    "pyarrow-core": "pyarrow",
-    "pyqt": "pyqt5",
-    "pytables": "tables",
-    "python-duckdb": "duckdb",
-    "python-graphviz": "graphviz",
-    "python-tzdata": "tzdata",
-    "python-xxhash": "xxhash",
-    "pytorch": "torch",
-    "pytorch-cpu": "torch",
-    "pytorch-gpu": "torch",
-    "seaborn-base": "seaborn",
-    "sentencepiece-python": "sentencepiece",
-    "tensorflow-base": "tensorflow",
-}
-# A build string says whether a conda package is a Python one. This is for entries that have none.
-_NOT_PYTHON = re.compile(
-    r"-.*|lib(?!rosa|cst|sass|clang$|tmux|pysal).*|.*-(mutex|linux-64|compilers?)|(cuda|xorg|aws-c|fonts?|r)-.*"
-    r"|(open)?blas|(no)?mkl|mkl-(devel|include)|(intel|llvm)-openmp|tbb|cpuonly|cuda|cudatoolkit|cudnn|nccl"
-    r"|pytorch-cuda|python-abi|bzip2|ca-certificates|ncurses|openssl|readline|sqlite|tk|tzdata|xz|zlib|zstd"
-    r"|lz4-c|yaml|icu|jpeg|freetype|ffmpeg|hdf5|qt|qt-main|glib|graphviz|git|make|gcc|gxx|rust|nodejs|pandoc"
-)
 _CONDA_SPEC = re.compile(
     rf"(?:\S+::)?(?P<name>{NAME})\s*(?P<version>(?:[=<>!~]=?\s*)?[\d*][^\s=,|]*+"
     r"(?:\s*[,|][\s=<>!~]*+[^\s=,|]++)*+)?"
@@ -55,31 +31,23 @@ _INCLUDE = re.compile(r"(?:-(?P<short>[rc])\s*|--(?P<long>requirement|constraint
 _ADDRESS = re.compile(r"(-e|--editable)[\s=]+\S.*|(git|hg|svn|bzr)\+\S+")
 
 
-def conda_names(name: str) -> list[str]:
-    """What conda may call a package of PyPI."""
-    return [name, *(theirs for theirs, ours in _PYPI_NAMES_OF_CONDA.items() if ours == name)]
-
-
-def pypi_name(name: str) -> str:
-    normalized = canonicalize_name(name.strip())
-    return "torch" if normalized == "pytorch" else normalized
-
-
-def exact(line: Line, name: str, version: str, origin: Origin = "pypi") -> Mention | Unusable:
+def exact(line: TextLine, name: str, version: str, origin: Provider = "pypi") -> Mention | Unusable:
+    """One release. The `t` of a free-threaded Python is no part of its version."""
     try:
-        return Mention(name=pypi_name(name), line=line, version=Version(version).public, origin=origin)
+        public = Version(re.sub(r"(?<=\d)t$", "", version)).public
     except InvalidVersion:
         return line.unusable("not a version that PyPI could have")
+    return Mention(name=pypi_name(name), line=line, version=public, origin=origin)
 
 
-def series(line: Line, name: str, version: str, origin: Origin = "pypi") -> Mention | Unusable:
+def series(line: TextLine, name: str, version: str, origin: Provider = "pypi") -> Mention | Unusable:
     """A version as people and conda abbreviate it: 1.20 stands for every 1.20.x."""
     if re.fullmatch(r"\d+(\.\d+)?", version):
         return Mention(name=pypi_name(name), line=line, specifier=f"=={version}.*", origin=origin)
     return exact(line, name, version, origin)
 
 
-def from_address(line: Line, name: str | None, address: str) -> Mention | Unusable:
+def from_address(line: TextLine, name: str | None, address: str) -> Mention | Unusable:
     """Only a wheel's file name tells its version for sure."""
     if wheel := _WHEEL.search(unquote(address)):
         return exact(line, name or wheel["name"], wheel["version"])
@@ -95,50 +63,60 @@ def is_pip_option(text: str) -> bool:
     return bool(re.match(r"-[if]\s|--(?!requirement|constraint|editable)[a-z]", text))
 
 
-def pip_entry(line: Line, text: str) -> Item | None:
+def pip_entry(line: TextLine, text: str) -> Item | None:
     """One line of a requirements file; None if it is not one."""
     if include := _INCLUDE.fullmatch(text):
         return Include(line, include["target"].strip("'\""), (include["short"] or include["long"])[0] == "c")
-    text = re.split(r"\s--(?:hash|config-settings|global-option|install-option)\b", text)[0].strip()
+    # pip takes all from the first option on for options, and still installs what stands before it.
+    text = re.split(r"\s(?:--[a-z]|-[fiCU])", text)[0].strip()
     if _ADDRESS.fullmatch(text) or (" " not in text and "@" not in text and _WHEEL.search(unquote(text))):
         return from_address(line, None, text)
     try:
         # Old metadata says `>=1.7.*`, which pip used to read as `>=1.7`.
-        requirement = Requirement(re.sub(r"([<>]=?\s*[\d.]*\d)\.\*", r"\1", text))
+        parsed = Requirement(re.sub(r"([<>]=?\s*[\d.]*\d)\.\*", r"\1", text))
     except InvalidRequirement:
         return None
-    pinned = [
-        s.version for s in requirement.specifier if s.operator in ("==", "===") and "*" not in s.version
-    ]
-    if requirement.url:
-        if ":" not in requirement.url and "/" not in requirement.url:
+    if parsed.url:
+        if ":" not in parsed.url and "/" not in parsed.url:
             return None  # an e-mail address
-        entry = from_address(line, requirement.name, requirement.url)
-    elif len(pinned) == 1:
-        entry = exact(line, requirement.name, pinned[0])
+        entry = from_address(line, parsed.name, parsed.url)
+    elif pinned := exact_version(parsed):
+        entry = exact(line, parsed.name, pinned)
     else:
-        entry = Mention(name=pypi_name(requirement.name), line=line, specifier=str(requirement.specifier))
-    return with_marker(entry, str(requirement.marker) if requirement.marker else None)
+        entry = Mention(name=pypi_name(parsed.name), line=line, specifier=str(parsed.specifier))
+    return with_marker(entry, str(parsed.marker) if parsed.marker else None)
+
+
+def requirement(at: TextLine, text: str) -> Item:
+    """An entry that a document gives as a requirement, so that anything else is a mistake to report."""
+    return pip_entry(at.saying(text), text) or at.saying(text).unusable("not a requirement")
+
+
+def in_group(entry: Item, group: str) -> Item:
+    return replace(entry, group=group) if isinstance(entry, Mention) else entry
 
 
 def with_marker(entry: Mention | Unusable, marker: str | None) -> Mention | Unusable:
     return replace(entry, marker=marker) if isinstance(entry, Mention) else entry
 
 
-def _conda_identity(name: str, build: str | None) -> tuple[str, Origin]:
+def _conda_identity(name: str, build: str | None) -> tuple[str, Provider]:
+    """The name on PyPI, and who provides it. A build string tells a Python package from a library."""
     normalized = canonicalize_name(name)
     if build in ("pypi_0", "<pip>"):
         return normalized, "pypi"
     if build == "dev_0":
         return normalized, "elsewhere"
-    if normalized == "python" or normalized in _PYPI_NAMES_OF_CONDA:
-        return _PYPI_NAMES_OF_CONDA.get(normalized, normalized), "conda"
-    is_python = "py" in build.lower() if build and "*" not in build else not _NOT_PYTHON.fullmatch(normalized)
+    if normalized in names.OF_CONDA:
+        return names.OF_CONDA[normalized], "conda"
+    is_python = (
+        "py" in build.lower() if build and "*" not in build else not names.CONDA_ONLY.fullmatch(normalized)
+    )
     return normalized, "conda" if is_python and not name.startswith("_") else "conda-only"
 
 
-def conda_package(line: Line, name: str, version: str, build: str | None) -> Mention | Unusable:
-    """An installed package."""
+def conda_package(line: TextLine, name: str, version: str, build: str | None) -> Mention | Unusable:
+    """A package that conda lists as installed."""
     name, origin = _conda_identity(name, build)
     if origin == "conda-only":
         return Mention(name=name, line=line, version=version, origin=origin)
@@ -147,7 +125,7 @@ def conda_package(line: Line, name: str, version: str, build: str | None) -> Men
     return exact(line, name, version, origin)
 
 
-def conda_file(line: Line, text: str) -> Mention | Unusable | None:
+def conda_file(line: TextLine, text: str) -> Mention | Unusable | None:
     """A line of `conda list --explicit` or `--canonical`."""
     match = _CONDA_FILE.fullmatch(text)
     if not match:
@@ -156,7 +134,7 @@ def conda_file(line: Line, text: str) -> Mention | Unusable | None:
     return conda_package(line, name, version, build)
 
 
-def conda_entry(line: Line, text: str) -> Mention | Unusable | None:
+def conda_entry(line: TextLine, text: str) -> Mention | Unusable | None:
     """A match spec. `numpy=1.20` allows any 1.20.x, unless a build follows."""
     match = _CONDA_SPEC.fullmatch(text)
     if not match or (match["build"] and not match["version"]):

@@ -12,12 +12,14 @@ from pathlib import Path
 from harness.errors import BadInput
 from harness.inventory import entries
 from harness.inventory.merging import merge
-from harness.inventory.model import Line, Mention, Unusable, VersionList
+from harness.inventory.model import Mention, TextLine, Unusable, VersionList
+from harness.inventory.names import pypi_name
 
 _HINT = "Activate an environment, or name a list of versions such as requirements.txt."
 # Any Python can run this, and it imports nothing that the working folder could shadow.
 _PROBE = """import sys
-facts = ['%d.%d.%d' % sys.version_info[:3], sys.prefix] + sys.path
+build = 't' * ('t' in getattr(sys, 'abiflags', ''))
+facts = ['%d.%d.%d' % sys.version_info[:3] + build, sys.prefix] + sys.path
 sys.stdout.write('\\0%s\\0' % '\\0'.join(facts))
 """
 
@@ -31,7 +33,7 @@ def read_active_environment() -> VersionList:
         _, version, prefix, *search_path, _ = os.fsdecode(probe.stdout).split("\0")
     except (OSError, ValueError, subprocess.SubprocessError) as error:
         raise BadInput(f"Cannot ask {python} where its packages are: it does not run.", _HINT) from error
-    interpreter = entries.exact(Line(1, version), "python", version)
+    interpreter = entries.exact(TextLine(1, version), "python", version)
     packages = _distributions([folder for folder in search_path if folder])
     return merge(f"the environment at {prefix}", [interpreter, *packages, *_conda_libraries(Path(prefix))])
 
@@ -73,13 +75,13 @@ def _distributions(search_path: list[str]) -> Iterator[Mention | Unusable]:
             # Parsing each package's whole description would take most of the run.
             fields = HeaderParser().parsestr(headers.partition("\n\n")[0])
             name, version = fields["Name"], fields["Version"]
-            if name and version and entries.pypi_name(name) not in earlier:
-                found.add(entries.pypi_name(name))
-                yield entries.exact(Line(0, f"{name} {version}", folder), name, version)
+            if name and version and pypi_name(name) not in earlier:
+                found.add(pypi_name(name))
+                yield entries.exact(TextLine(0, f"{name} {version}", folder), name, version)
 
 
 def _conda_libraries(prefix: Path) -> Iterator[Mention]:
     for record in (prefix / "conda-meta").glob("*-*-*.json"):
-        item = entries.conda_package(Line(0, record.stem), *record.stem.rsplit("-", 2))
+        item = entries.conda_package(TextLine(0, record.stem), *record.stem.rsplit("-", 2))
         if isinstance(item, Mention) and item.origin == "conda-only":
             yield item

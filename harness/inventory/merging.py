@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from functools import cache
 
 from packaging.markers import Marker
@@ -20,10 +20,11 @@ _PLATFORM = {
     "sys_platform": "linux",
 }
 _PACKAGE_NAME = re.compile(r"[a-z0-9]+(-[a-z0-9]+)*")
+_FREE_THREADED = re.compile(r"cp3\d+t\b|python.freethreading|free-threading build|\b3\.\d+(\.\d+)?t\b", re.I)
 _MINOR_VERSIONS = ("2.7", *(f"3.{minor}" for minor in range(4, 25)))
 
 
-def merge(source: str, items: Iterable[Mention | Unusable]) -> VersionList:
+def merge(source: str, items: Sequence[Mention | Unusable]) -> VersionList:
     unusable: list[Unusable] = []
     by_name: dict[str, list[Mention]] = defaultdict(list)
     conda_only: dict[str, str] = {}
@@ -72,10 +73,15 @@ def merge(source: str, items: Iterable[Mention | Unusable]) -> VersionList:
         pins=pins,
         unpinned=unpinned,
         alternatives=alternatives,
+        by_group=frozenset(name for name in alternatives if any(one.group for one in by_name[name])),
         elsewhere=tuple(elsewhere),
         from_conda=frozenset(from_conda),
         conda_only=conda_only,
         crates=crates,
+        free_threaded=any(
+            isinstance(item, Mention) and _FREE_THREADED.search(item.line.text.partition(" #")[0])
+            for item in items
+        ),
         unusable=tuple(sorted(set(unusable), key=lambda entry: (entry.file or "", entry.line, entry.text))),
     )
 
@@ -94,7 +100,7 @@ def _versions(name: str, mentions: Sequence[Mention], unusable: list[Unusable]) 
     versions = tuple(trusted[key] for key in sorted(trusted))
     listing = ", ".join(versions[:10])
     for version, mention in exact:
-        if len(versions) > 1:
+        if len(versions) > 1 and not any(other.group for other in mentions):
             unusable.append(mention.line.unusable(f"{name} is listed in several versions: {listing}"))
         elif parse_version(version) not in trusted:
             unusable.append(
@@ -104,10 +110,13 @@ def _versions(name: str, mentions: Sequence[Mention], unusable: list[Unusable]) 
 
 
 def _specifier(mentions: Sequence[Mention]) -> str:
-    """Lines with different markers, and different series, are alternatives: they must not be combined."""
+    """What all lines allow. Different markers, groups and series are alternatives, and are not combined."""
     specifiers = dict.fromkeys(mention.specifier for mention in mentions if mention.specifier)
     series = [specifier for specifier in specifiers if specifier.startswith("==")]
-    if len(series) > 1 or len({mention.marker for mention in mentions if mention.marker}) > 1:
+    optional = [one for one in mentions if one.specifier and (one.marker or one.group)]
+    if len({(one.marker, one.group) for one in optional}) > 1 or (optional and len(series) > 1):
+        return _specifier([one for one in mentions if not (one.marker or one.group)])
+    if len(series) > 1:
         return ""
     return (
         series[0] if series and len(specifiers) > 1 and mentions[0].name == "python" else ",".join(specifiers)

@@ -1,13 +1,14 @@
 """What a version list says: line by line (`Mention`), and all told (`VersionList`)."""
 
-import re
 from enum import IntEnum
 from typing import Literal
 
 from msgspec import Struct
 
+from harness.redaction import without_credentials
+
 # "elsewhere" is a checkout or a local build, which need not be the index's package of that name.
-Origin = Literal["pypi", "conda", "conda-only", "crate", "elsewhere"]
+Provider = Literal["pypi", "conda", "conda-only", "crate", "elsewhere"]
 
 _SHOWN_LENGTH = 160
 
@@ -33,14 +34,19 @@ class Unusable(Struct, frozen=True):
         return f"{place}: {self.text}  ({self.why})"
 
 
-class Line(Struct, frozen=True):
+class TextLine(Struct, frozen=True):
+    """A line of a version list, numbered from 1."""
+
     number: int
     text: str
-    file: str | None = None
+    file: str | None = None  # set where the line is in an included file
+
+    def saying(self, text: str) -> "TextLine":
+        """The same place, with the text that should be shown for it."""
+        return TextLine(self.number, text, self.file)
 
     def unusable(self, why: str) -> Unusable:
-        # Addresses in requirement files often carry tokens, and our output gets pasted into reports.
-        text = re.sub(r"(?<=://)[^/\s]*@|(?<=/t/)[^/\s]+|(?<=\?)\w+=\S+", "***", self.text[:2000])
+        text = without_credentials(self.text[:2000])
         text = "".join(letter if letter.isprintable() else "?" for letter in " ".join(text.split()))
         shown = text if len(text) <= _SHOWN_LENGTH else text[:_SHOWN_LENGTH] + "..."
         return Unusable(self.number, shown, why, self.file)
@@ -50,11 +56,12 @@ class Mention(Struct, frozen=True, kw_only=True):
     """One package on one line."""
 
     name: str
-    line: Line
+    line: TextLine
     version: str | None = None
     specifier: str = ""  # where there is no exact version
-    origin: Origin = "pypi"
+    origin: Provider = "pypi"
     marker: str | None = None
+    group: str = ""  # the extra, dependency group or pixi environment that asks for it
     trust: Trust = Trust.LISTED
     constraint: bool = False  # from a `-c` file: it holds a package's version, but does not ask for it
 
@@ -62,7 +69,7 @@ class Mention(Struct, frozen=True, kw_only=True):
 class Include(Struct, frozen=True):
     """A `-r` or `-c` line."""
 
-    line: Line
+    line: TextLine
     target: str
     constraint: bool
 
@@ -77,6 +84,7 @@ class VersionList(Struct, frozen=True, kw_only=True):
     pins: dict[str, str] = {}  # Python packages, and `python`, whose version may be only "3.8"
     unpinned: dict[str, str] = {}  # name -> specifier set; "" allows any version
     alternatives: dict[str, tuple[str, ...]] = {}  # those of `unpinned` that have several exact versions
+    by_group: frozenset[str] = frozenset()  # those of `alternatives` whose version a group or extra selects
     elsewhere: tuple[str, ...] = ()  # installed from a checkout or a local build; in neither of the above
     from_conda: frozenset[str] = frozenset()  # those of `pins` and `unpinned` that conda provides
     conda_only: dict[str, str] = {}  # conda's libraries and tools (libgcc, mkl); "" where unpinned

@@ -27,7 +27,7 @@ def read_version_list(path: Path, *, allow_crates: bool = False) -> VersionList:
             f"Cannot read {source}: {error.strerror or error}.",
             "Name a list of versions, such as requirements.txt or the output of `pip freeze`.",
         ) from error
-    versions = merge(source, _items(text, None if from_stdin else path, set(), depth=0, constraint=False))
+    versions = merge(source, [*_items(text, None if from_stdin else path, set(), depth=0, constraint=False)])
     if versions.crates and not allow_crates:
         raise BadInput(f"{source} lists Rust crates.", "Name a list of Python packages.")
     if not (versions.pins or versions.crates or any((versions.unpinned | versions.conda_only).values())):
@@ -57,17 +57,20 @@ def _items(
         if not isinstance(item, Include):
             yield replace(item, constraint=True) if constraint and isinstance(item, Mention) else item
             continue
-        if path is None or "://" in item.target or depth >= _DEEPEST_INCLUDE:
-            yield item.line.unusable("only a file's local includes are read")
-            continue
-        target, constrains = path.parent / item.target, constraint or item.constraint
         try:
+            if path is None or "://" in item.target or depth >= _DEEPEST_INCLUDE:
+                raise OSError(f"only a file's local includes are read, up to {_DEEPEST_INCLUDE} deep")
+            target, constrains = path.parent / item.target, constraint or item.constraint
             if not target.is_file():
                 raise OSError("there is no such file")
             if (target.resolve(), constrains) not in seen:
                 yield from _items(_text_of(target), target, seen, depth + 1, constrains)
         except OSError as error:
-            yield item.line.unusable(f"not read: {error.strerror or error}")
+            # An answer without those packages would be an all-clear for a list that was not read.
+            raise BadInput(
+                f"Cannot read an included list: {item.line.unusable(str(error.strerror or error))}",
+                "Put that file where the line says, and name the list by its path. Or remove the line.",
+            ) from error
 
 
 def _no_versions(versions: VersionList, text: str) -> BadInput:

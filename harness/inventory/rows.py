@@ -6,9 +6,9 @@ from typing import Literal
 from msgspec import Struct
 from msgspec.structs import replace
 
-from harness.inventory import entries
+from harness.inventory import entries, names
 from harness.inventory.entries import NAME, VERSION
-from harness.inventory.model import Item, Line, Mention, Trust
+from harness.inventory.model import Item, Mention, TextLine, Trust
 
 Table = Literal["pip", "conda", "labels"]
 
@@ -31,24 +31,14 @@ _LABELLED = re.compile(
     re.I,
 )
 _ABSENT = re.compile(rf"{NAME}\s*:\s*(None|True|False|N/A|not installed)", re.I)
-_UV_INTERPRETER = re.compile(rf"Using Python ({VERSION}) environment at.*")
-# Reports list these beside packages. PyPI has unrelated projects under many of the names.
-_NOT_PACKAGES = re.compile(
-    r"version|release|build|commit|os(-.*)?|system|platform|machine|kernel|linux|ubuntu|debian|centos|rhel|fedora"
-    r"|windows|mac(os)?|osx|darwin|wsl2?|g?libc|gcc|clang|llvm|cmake|bazel|rustc?|cargo|cuda|cudnn|nccl|nvcc|rocm"
-    r"|hip|miopen|nvidia|driver|gpu|cpu|docker|(ana|mini)?conda|python-bits|bogomips|host|ip|address|date|[\d-]+"
+# What uv prints above its list, and sys.version with or without a label.
+_INTERPRETER = re.compile(
+    rf"Using Python ({VERSION}) environment at.*"
+    r"|(?:[\w .]{0,30}:\s*)?(?:c?python\s+)?([23]\.\d+\.\d\w*)\+?\s+"
+    r"(?:(?:experimental )?free-threading build|\|\s*(?:packaged by|Anaconda)"
+    r"|\((?:main|default|tags/\S+),).*",
+    re.I,
 )
-# Libraries' show_versions() print the names that they import.
-_PYPI_NAMES_OF_MODULES = {
-    "bs4": "beautifulsoup4",
-    "cpython": "python",
-    "dateutil": "python-dateutil",
-    "lxml-etree": "lxml",
-    "pil": "pillow",
-    "python3": "python",
-    "sklearn": "scikit-learn",
-    "yaml": "pyyaml",
-}
 
 
 class Row(Struct, frozen=True):
@@ -68,24 +58,24 @@ def heading(text: str) -> Row | None:
 def is_about_system(text: str) -> bool:
     """Whether it is a labelled fact such as "CUDA runtime version: 11.1.105"."""
     label = re.match(r"[\s*-]*([a-z]+)(-release *| [\w ]{0,40})?:", text.lower())
-    return bool(label and _NOT_PACKAGES.fullmatch(label[1]))
+    return bool(label and names.SYSTEM_FACT.fullmatch(label[1]))
 
 
-def recognize(line: Line, text: str, table: Table | None) -> Row | None:
-    """`text` is the line without its comment and markup. None means prose."""
+def recognize(line: TextLine, text: str, table: Table | None) -> Row | None:
+    """Reads a line, whose `text` has lost its comment and markup. Returns None for prose."""
     if _FILLER.fullmatch(text) or _ABSENT.fullmatch(text) or entries.is_pip_option(text):
         return Row()
-    if interpreter := _UV_INTERPRETER.fullmatch(text):
-        return Row(entries.exact(line, "python", interpreter[1]), sure=True)
-    # conda-lock and pixi put a key before each address.
-    address = re.sub(r"^(conda|pypi|url):\s+", "", text)
+    if interpreter := _INTERPRETER.fullmatch(text):
+        return Row(entries.exact(line, "python", interpreter[1] or interpreter[2]), sure=True)
+    # A piece that is quoted from a lock of pixi or conda-lock has a key before each address.
+    address = re.sub(r"^(conda|pypi|url):\s+(?=\S*/)", "", text)
     if item := entries.conda_file(line, address):
         return Row(item, sure=True)
     return _columns(line, text, table) or _requirement(line, address) or _labelled(line, text, table)
 
 
-def collect_env_row(line: Line, tool: str, text: str) -> Row:
-    """What follows `[pip3]` or `[conda]`."""
+def collect_env_row(line: TextLine, tool: str, text: str) -> Row:
+    """Reads what follows `[pip3]` or `[conda]` in the output of a collect_env script."""
     if tool == "conda":
         row = _columns(line, text, "conda")
         if row and isinstance(row.item, Mention):
@@ -97,18 +87,18 @@ def collect_env_row(line: Line, tool: str, text: str) -> Row:
     return Row(row.item if row else None, sure=True)
 
 
-def _requirement(line: Line, text: str) -> Row | None:
+def _requirement(line: TextLine, text: str) -> Row | None:
     item = entries.pip_entry(line, text)
     if item is None and "=" in text:
         item = entries.conda_entry(line, text)
-        if isinstance(item, Mention) and _NOT_PACKAGES.fullmatch(item.name) and text.count("=") == 1:
+        if isinstance(item, Mention) and names.SYSTEM_FACT.fullmatch(item.name) and text.count("=") == 1:
             return Row()
     if item is None:
         return None
     return Row(item, sure=bool(_SURE_REQUIREMENT.search(text)))
 
 
-def _columns(line: Line, text: str, table: Table | None) -> Row | None:
+def _columns(line: TextLine, text: str, table: Table | None) -> Row | None:
     match = _COLUMNS.fullmatch(text)
     if not match:
         return None
@@ -129,7 +119,7 @@ def _columns(line: Line, text: str, table: Table | None) -> Row | None:
     return None if rest else _loose(line, name, version, from_tool="  " in text, sure=False)
 
 
-def _labelled(line: Line, text: str, table: Table | None) -> Row | None:
+def _labelled(line: TextLine, text: str, table: Table | None) -> Row | None:
     match = _LABELLED.fullmatch(text)
     if not match:
         return None
@@ -139,21 +129,22 @@ def _labelled(line: Line, text: str, table: Table | None) -> Row | None:
         return None
     from_tool = table is not None or "  " in text
     row = _loose(line, match["name"], match["version"], from_tool, sure=bool(match["word"] or table))
-    if row and isinstance(row.item, Mention) and re.match(r"(PyTorch version|pyTorch_version):", text):
+    if row and isinstance(row.item, Mention) and text.partition(":")[0] in names.SELF_REPORTED:
         return replace(row, item=replace(row.item, trust=Trust.IMPORTED))
     return row
 
 
-def _loose(line: Line, label: str, version: str, from_tool: bool, sure: bool) -> Row | None:
+def _loose(line: TextLine, label: str, version: str, from_tool: bool, sure: bool) -> Row | None:
     """A name beside a version. A tool prints the whole version; a person may write 1.8 for 1.8.1."""
-    name = entries.pypi_name(label)
-    name = _PYPI_NAMES_OF_MODULES.get(name, name)
-    if _NOT_PACKAGES.fullmatch(name):
+    name = names.pypi_name(label)
+    name = names.OF_MODULES.get(name, name)
+    if names.SYSTEM_FACT.fullmatch(name) or names.NATIVE_LIBRARY.fullmatch(name):
         return Row()
     if "." not in version or version.endswith("."):
         return None
     version = re.sub(r"\.(final\.0|x)$", "", version)
     read = entries.exact if from_tool else entries.series
     return Row(
-        read(line, name, version), sure or name in ("python", "torch") or bool(_FULL_VERSION.match(version))
+        read(line, name, version),
+        sure or name in names.OFTEN_ABBREVIATED or bool(_FULL_VERSION.match(version)),
     )

@@ -7,7 +7,7 @@ from itertools import groupby
 
 from harness.inventory import documents, rows
 from harness.inventory.entries import NAME, VERSION
-from harness.inventory.model import Item, Line, Mention
+from harness.inventory.model import Include, Item, Mention, TextLine
 from harness.inventory.rows import Row, Table
 
 _LONGEST_ENTRY = 2000  # characters, hashes aside; anything longer is prose or data
@@ -23,28 +23,33 @@ _SPOKEN_VERSION = re.compile(r"[A-Za-z]`?(==\d+\.\d|( version| is|:)? `?v?\d+\.\
 
 
 def scan(text: str, file: str | None = None) -> list[Item]:
+    """The entries of every list in the text. Each fenced block, and the text between them, is read apart."""
     text = unicodedata.normalize("NFKC", text)  # web pages turn spaces into no-break spaces
-    lines = [Line(n, _QUOTE.sub("", raw), file) for n, raw in enumerate(re.split(r"\r\n?|\n", text), 1)]
+    lines = [TextLine(n, _QUOTE.sub("", raw), file) for n, raw in enumerate(re.split(r"\r\n?|\n", text), 1)]
     items: list[Item] = []
     for is_fence, group in groupby(lines, lambda line: bool(_FENCE.fullmatch(line.text))):
         if not is_fence:
             block = list(group)
-            items += _block(block, is_whole=len(block) == len(lines))
+            is_whole = len(block) == len(lines)
+            for item in _block(block, is_whole):
+                if isinstance(item, Include) and not is_whole:
+                    item = item.line.unusable("a file that the report names, but does not hold")
+                items.append(item)
     return items
 
 
-def _block(lines: Sequence[Line], is_whole: bool) -> list[Item]:
+def _block(lines: Sequence[TextLine], is_whole: bool) -> list[Item]:
     try:
         document = documents.read_document(lines)
     except ValueError as error:
         start = next(line for line in lines if line.text.strip())
         # It may be a report that only quotes a piece of one, and has a list further on.
         found = [item for item in _free_text(lines, is_whole=False) if isinstance(item, Mention)]
-        return [start.unusable(f"TOML or JSON that is cut short or malformed: {error}"), *found]
+        return [start.unusable(f"a document that is cut short or malformed: {error}"), *found]
     return list(_free_text(lines, is_whole)) if document is None else document
 
 
-def _free_text(lines: Sequence[Line], is_whole: bool) -> Iterator[Item]:
+def _free_text(lines: Sequence[TextLine], is_whole: bool) -> Iterator[Item]:
     """A doubtful line counts if it stands among sure ones, or if most of the text is a list."""
     recognized = list(_rows(lines))
     filled = [row for line, row in recognized if line.text.strip()]
@@ -79,7 +84,7 @@ def _could_be_entry(text: str) -> bool:
     return bool(text.strip()) and not re.search(r":(\s+(?![\sv]*\d+\.\d)|$)", text.strip())
 
 
-def _rows(lines: Sequence[Line]) -> Iterator[tuple[Line, Row | None]]:
+def _rows(lines: Sequence[TextLine]) -> Iterator[tuple[TextLine, Row | None]]:
     """Each line with its reading. Prose and empty lines have none, and comments are left out."""
     table: Table | None = None
     position = 0
@@ -113,13 +118,13 @@ def _rows(lines: Sequence[Line]) -> Iterator[tuple[Line, Row | None]]:
             yield line, row
 
 
-def _with_continuations(lines: Sequence[Line], position: int) -> tuple[Line, int]:
+def _with_continuations(lines: Sequence[TextLine], position: int) -> tuple[TextLine, int]:
     """Joins lines that end in a backslash, and the first two lines of `pip show`."""
     first = lines[position]
     following = lines[position + 1].text if position + 1 < len(lines) else ""
     name = re.fullmatch(rf"\s*Name: ({NAME})\s*", first.text)
     if name and (version := re.fullmatch(rf"\s*Version: ({VERSION})\s*", following)):
-        return Line(first.number, f"{name[1]}=={version[1]}", first.file), position + 2
+        return first.saying(f"{name[1]}=={version[1]}"), position + 2
     parts = []
     for index in range(position, len(lines)):
         text = lines[index].text.rstrip()
@@ -127,7 +132,7 @@ def _with_continuations(lines: Sequence[Line], position: int) -> tuple[Line, int
             parts.append(text.removesuffix("\\"))
         if not text.endswith("\\") or re.search(r"(^|\s)#", text):
             break
-    return Line(first.number, "".join(parts) if parts else "--hash", first.file), index + 1
+    return first.saying("".join(parts) if parts else "--hash"), index + 1
 
 
 def _without_markup(text: str) -> str:
@@ -135,7 +140,7 @@ def _without_markup(text: str) -> str:
     return text.replace("|", " ").strip() if text.startswith("|") else text
 
 
-def _end_of_yaml_list(lines: Sequence[Line], key: int) -> int | None:
+def _end_of_yaml_list(lines: Sequence[TextLine], key: int) -> int | None:
     """Where the list under the key on that line ends; None if there is no list."""
     in_brackets = "[" in lines[key].text.split("#")[0]
     end, depth = None, 0

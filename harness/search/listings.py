@@ -10,7 +10,7 @@ from packaging.requirements import Requirement
 from harness.environments.releases import Line, Release, Releases, minor_of
 from harness.errors import BadInput
 from harness.inventory import VersionList
-from harness.inventory.entries import conda_names
+from harness.inventory.names import conda_names
 from harness.running.threads import side_by_side
 from harness.spec.model import OLDEST_MINOR
 from harness.spec.versions import parse_version, satisfies

@@ -20,6 +20,7 @@ BUILD_FOLDER = "/build"
 WORKING_FOLDER = "/work"
 
 Role = Literal["trigger", "control", "workaround"]
+Flavour = Literal["plain", "symbols", "asan"]
 
 
 def _given(**fields: object) -> list[tuple[str, object]]:
@@ -28,10 +29,24 @@ def _given(**fields: object) -> list[tuple[str, object]]:
 
 
 class DirectWheel(Struct, frozen=True, omit_defaults=True):
-    """A wheel from outside the index: an http(s) address, or the path of a local file."""
+    """A package from outside the index: a wheel's http(s) address, or a local path.
+
+    A local path that does not end in .whl is a project's folder or a source archive, and is built.
+    """
 
     url: str
     sha256: str | None = None
+
+
+class BuildOptions(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """What a build from source needs beyond what is worked out from the project's files."""
+
+    packages: tuple[str, ...] = ()  # built from their source archives even where they have wheels
+    flavour: Flavour = "plain"  # of those packages and of local sources
+    conda: tuple[str, ...] = ()  # more compilers, tools or libraries, as conda match specs
+    pypi: tuple[str, ...] = ()  # more build requirements; each replaces a declared one of its name
+    variables: dict[str, str] = {}
+    settings: dict[str, str] = {}  # PEP 517's config settings
 
 
 class Environment(Struct, frozen=True, kw_only=True):
@@ -49,6 +64,7 @@ class Environment(Struct, frozen=True, kw_only=True):
     libraries: tuple[str, ...] = ()  # sonames to add from conda-forge, beyond those that imports need
     own_modules: tuple[str, ...] = ()  # the user's modules, which are never fetched from an index
     variables: dict[str, str] = {}
+    build: BuildOptions = BuildOptions()
     glibc: str = "2.28"
     base_image: str | None = None
     extended: bool = False
@@ -60,7 +76,7 @@ class Environment(Struct, frozen=True, kw_only=True):
         """Covers all that decides the lock, so that a stale lock can be told."""
         packages = (sorted(self.conda), sorted(self.pypi), sorted(self.crates))
         wheels = sorted((wheel.url, wheel.sha256 or "") for wheel in self.wheels)
-        later = _given(libraries=sorted(self.libraries))
+        later = _given(libraries=sorted(self.libraries), build=self.build != BuildOptions() and self.build)
         return digest_of(self.python, packages, wheels, self.date, self.conda_date, self.glibc, *later)
 
 

@@ -21,7 +21,7 @@ T = TypeVar("T")
 
 QUOTE_HINT = 'Quote a value that holds a comma, a brace, a bracket or ": ", as in "torch>=1.8,<1.9".'
 
-_LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
+LOADER = getattr(yaml, "CBaseLoader", yaml.BaseLoader)  # every value stays text
 _HARMLESS_TAG = re.compile(r"tag:yaml\.org,2002:(str|int|float|bool|timestamp|seq|map|merge)")
 _NOTHING = frozenset({"", "~", "null", "Null", "NULL"})
 
@@ -96,7 +96,7 @@ def read_tree(path: Path) -> Node:
 
 def parse_tree(text: str, file: str) -> Node:
     try:
-        return _Composer(yaml.parse(text, _LOADER), file).document()
+        return _Composer(yaml.parse(text, LOADER), file).document()
     except yaml.MarkedYAMLError as error:
         raise _syntax_mistake(error, text, file) from error
     except yaml.reader.ReaderError as error:

@@ -17,6 +17,8 @@ FROM_PIP = {"numpy": "1.22.4", "pip": "25.2", "pyyaml": "6.0.2", "setuptools": "
 PYTHON = {"python": "3.9.23"}
 SIX = {"six": "1.16.0"}
 SAMPLE_PINS = {
+    "conda-lock.yml": {"numpy": "1.22.4"} | SIX,
+    "pixi-lock.yml": {"numpy": "1.22.4"} | SIX | PYTHON,
     "micromamba-canonical.txt": FROM_PIP | SIX | PYTHON,
     "micromamba-env.yml": FROM_PIP | SIX | PYTHON,
     "micromamba-explicit.txt": FROM_PIP | PYTHON,
@@ -87,6 +89,13 @@ def test_a_lock_with_two_versions_pins_neither(name):
         "torch==\\\n1.8.0",
         "# ends in a backslash \\\ntorch==1.8.0",
         "--index-url https://index.example/simple\n-f wheels\ntorch==1.8.0",
+        "torch==1.8.0+cpu -f https://files.example/torch_stable.html",
+        "torch==1.8.0 --extra-index-url https://files.example/cpu --no-deps",
+        '[project]\nname = "x"\n[project.optional-dependencies]\nml = ["torch==1.8.0"]',
+        '[dependency-groups]\ndev = ["torch==1.8.0", {include-group = "test"}]\ntest = []',
+        '[project]\n[tool.uv]\ndev-dependencies = ["torch==1.8.0"]\nconstraint-dependencies = ["six==1.0"]',
+        '[tool.poetry.group.ml.dependencies]\ntorch = {version = "1.8.0", optional = true}',
+        'channels = []\n[dependencies]\npytorch = "==1.8.0"\n[target.win-64.dependencies]\nsix = "==1.0"',
         "torch>=1.7\ntorch==1.8.0",
         "torch @ https://files.example/torch-1.8.0%2Bcpu-cp38-cp38-linux_x86_64.whl#sha256=00",
         "./wheels/torch-1.8.0-cp38-cp38-linux_x86_64.whl",
@@ -232,12 +241,62 @@ def test_includes(read, tmp_path):
     (tmp_path / "sub").mkdir()
     (tmp_path / "sub/base.txt").write_text("torch\n-r ../pasted\n-c limits.txt\nsix=>1\n")
     (tmp_path / "sub/limits.txt").write_text("torch==1.8.0\nnumpy==1.20.1\n")
-    listed = read("-r sub/base.txt\n--requirement=gone.txt\n")
+    listed = read("-r sub/base.txt\n")
     assert listed.pins == {"torch": "1.8.0"}
-    assert [(entry.file, entry.line) for entry in listed.unusable] == [
-        (None, 2),
-        (f"{tmp_path}/sub/base.txt", 4),
-    ]
+    assert [(entry.file, entry.line) for entry in listed.unusable] == [(f"{tmp_path}/sub/base.txt", 4)]
+    dynamic = '[project]\n[tool.setuptools.dynamic]\ndependencies = {file = ["sub/limits.txt"]}'
+    assert read(dynamic).pins == {"torch": "1.8.0", "numpy": "1.20.1"}
+
+
+@pytest.mark.parametrize("line", ["-r gone.txt", "--constraint=gone", "-r https://me:pw@files.example/r.txt"])
+def test_a_list_is_never_read_without_what_it_includes(read, line):
+    with pytest.raises(BadInput, match="included list: line 2") as refusal:
+        read(f"six==1.16.0\n{line}\n")
+    assert "pw" not in str(refusal.value)
+    assert read(f"Mine is:\n```\nsix==1.16.0\n{line}\n```").unusable[0].line == 4
+
+
+def test_poetrys_ranges(read):
+    listed = read(
+        '[tool.poetry.dependencies]\npython = "~3.8"\na = "^1.2"\nb = "^0.2.3"\nc = "*"\nd = "1.2.*"'
+    )
+    ranges = {"python": "==3.8.*,>=3.8", "a": "==1.*,>=1.2", "b": "==0.2.*,>=0.2.3", "c": "", "d": "==1.2.*"}
+    assert listed.unpinned == ranges
+
+
+def test_groups_are_alternatives(read):
+    listed = read('[dependency-groups]\nold = ["a==1.0", "b<2"]\nnew = ["a==2.0", "b>=2"]')
+    assert (listed.by_group, listed.unpinned["b"], listed.unusable) == ({"a"}, "", ())
+
+
+def test_native_libraries_and_tools_in_a_report_are_no_pins(read):
+    listed = read(
+        "INSTALLED VERSIONS\n------------------\npython: 3.11.0 | packaged by conda-forge | (main, Jan 14)\n"
+        "libhdf5: 1.12.2\nGEOS: 3.11.2\n\nxarray: 2023.2.0\nlibrosa: 0.9.2\nconda: 23.5.0\n"
+    )
+    assert listed.pins == {"python": "3.11.0", "xarray": "2023.2.0", "librosa": "0.9.2"}
+    assert (listed.unpinned, listed.unusable) == ({}, ())
+
+
+@pytest.mark.parametrize(
+    ("text", "free"),
+    [
+        (
+            "Output of python -VV:\nPython 3.13.1 free-threading build | packaged by conda-forge | (main)",
+            True,
+        ),
+        ("3.13.1 experimental free-threading build (main, Dec  3 2024) [GCC 13.3.0]", True),
+        ("Python version: 3.13.1t", True),
+        ("python   3.13.1   h9a34b6e_5_cp313t   conda-forge", True),
+        ("dependencies:\n- python=3.13.1\n- python-freethreading", True),
+        ('[{"name": "python", "version": "3.13.1", "build_string": "h9a34b6e_5_cp313t"}]', True),
+        ("python   3.13.1   ha99a958_105_cp313   conda-forge", False),
+        ("Python 3.13.1 (main, Dec  3 2024) [GCC 13.3.0]\nI did not try the free-threading build.", False),
+    ],
+)
+def test_a_free_threaded_python_is_told(read, text, free):
+    listed = read(text)
+    assert (listed.pins, listed.free_threaded) == ({"python": "3.13.1"}, free)
 
 
 def test_crates_are_never_python_packages(read):
@@ -252,9 +311,8 @@ def test_crates_are_never_python_packages(read):
 
 
 def test_standard_input(monkeypatch):
-    monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(b"six==1.16.0\n-r other.txt")))
-    listed = read_version_list(Path("-"))
-    assert (listed.pins, len(listed.unusable)) == (SIX, 1)
+    monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(b"six==1.16.0")))
+    assert read_version_list(Path("-")).pins == SIX
 
 
 def test_unreadable_files(read, tmp_path):

@@ -26,9 +26,9 @@ environments:
 """
 
 
-@pytest.fixture(params=[nodes._LOADER, yaml.SafeLoader], ids=["fastest", "pure"], autouse=True)
+@pytest.fixture(params=[nodes.LOADER, yaml.SafeLoader], ids=["fastest", "pure"], autouse=True)
 def loader(request, monkeypatch):
-    monkeypatch.setattr(nodes, "_LOADER", request.param)
+    monkeypatch.setattr(nodes, "LOADER", request.param)
 
 
 @pytest.mark.parametrize(
