@@ -42,6 +42,19 @@ class CondaBuild(msgspec.Struct, frozen=True):
     date: datetime | None
     depends: tuple[str, ...]
 
+    @property
+    def is_free_threaded(self) -> bool:
+        return any(re.search(r"cp\d+t\b", text) for text in (self.build, *self.depends))
+
+    def runs_on(self, python: str) -> bool:
+        """Whether it can be installed beside a series of Python, such as 3.8 or 3.14t."""
+        wanted = [spec.split() for spec in self.depends if spec_name(spec) in ("python", "python_abi")]
+        if any(words[0] == "python_abi" for words in wanted) and self.is_free_threaded != python.endswith(
+            "t"
+        ):
+            return False
+        return all(_admits(words[1], f"{python.removesuffix('t')}.99") for words in wanted if words[1:])
+
 
 def _wait_for(work: Coroutine[Any, Any, T]) -> T:
     import asyncio
@@ -105,7 +118,7 @@ def spec_name(spec: str) -> str:
 
 
 @cache
-def admits(versions: str, version: str) -> bool:
+def _admits(versions: str, version: str) -> bool:
     """Whether a version lies in a range as conda writes it."""
     import rattler
 

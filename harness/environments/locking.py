@@ -75,6 +75,7 @@ def lock_environment(
             if (
                 not top.isidentifier()
                 or top[0] == "_"
+                or top in environment.own_modules
                 or name in candidate.packages
                 or len(added) == _MOST_ADDITIONS
             ):

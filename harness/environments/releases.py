@@ -1,45 +1,69 @@
-"""A package's releases, each with the Pythons that it can be installed on."""
+"""A package's releases, each with the Pythons that it can be installed on.
+
+A Python is named here by its series, which is what decides whether a wheel fits: "3.8", or "3.14t" for the
+free-threaded build.
+"""
 
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from datetime import UTC, date, datetime
 from functools import cache, cached_property
+from itertools import pairwise
 from pathlib import Path
 
 from msgspec import Struct
 from packaging.requirements import Requirement
 from packaging.specifiers import InvalidSpecifier
 from packaging.utils import InvalidWheelFilename, parse_wheel_filename
-from packaging.version import InvalidVersion
+from packaging.version import InvalidVersion, Version
 
 from harness.environments import conda
+from harness.environments.base import DEFAULT_GLIBC
 from harness.environments.cache.records import MINUTE, remembered
 from harness.environments.downloads import NotFound
 from harness.environments.fetcher import Fetcher
 from harness.environments.index import IndexFile, wheel_rank
 from harness.environments.settings import index_url
-from harness.errors import BadInput
-from harness.spec.model import OLDEST_MINOR, Environment
+from harness.errors import BadInput, Unavailable
+from harness.spec.model import OLDEST_MINOR
 from harness.spec.versions import parse_version, satisfies
 
-GLIBC = Environment(name="").glibc
 _OUR_PLATFORM = re.compile(r"(linux\w*_x86_64|-any)\.whl$")
 
 
 class Release(Struct, frozen=True, kw_only=True):
+    """One version of a package or of Python: a published one, or a local file that stands for one."""
+
     name: str
     version: str
     day: date | None = None
     yanked: bool = False
-    # By the 8 of Python 3.8, the day from which it could be installed there. Wheels can come years late.
-    pythons: dict[int, date | None] = {}
+    # By series, the day from which it could be installed there. Wheels can come years after the release.
+    pythons: dict[str, date | None] = {}
     size: int = 0  # of its largest wheel for Linux
     wheel: str | None = None  # the local file that stands for it
+    number: int = 0  # counts from 1 among local files of one version; 0 if it is the only one
+    free_threaded: bool = False  # only of Python itself
+    on_offer: bool = True  # False for a release that exists, but that the registry lacks
 
     @property
     def branch(self) -> tuple[int, ...]:
+        """The first two numbers of its version."""
         return (*parse_version(self.version).release, 0)[:2]
+
+    @property
+    def label(self) -> str:
+        """Its version, with whatever tells it from other releases of that version."""
+        if self.wheel and self.number:
+            return f"{self.version} ({Path(*Path(self.wheel).parts[-2:])})"
+        return self.version + "t" * self.free_threaded
+
+    @property
+    def order(self) -> tuple[Version, bool, bool]:
+        """Sorts by version, with a local file after the published release."""
+        return parse_version(self.version), bool(self.wheel), self.free_threaded
 
 
 class Line(Struct, frozen=True):
@@ -52,18 +76,38 @@ class Line(Struct, frozen=True):
     def name(self) -> str:
         return self.requirement.name
 
-    def without_gaps(self, known: "Releases") -> tuple[list[Release], set[int]]:
-        """Every release from its first to its last, and the indexes of those that it leaves out."""
-        # A local wheel comes after the release whose version it has, and takes its place.
-        own = {parse_version(release.version): release for release in self.releases}
-        first, last = min(own), max(own)
-        published = {parse_version(release.version): release for release in known.of(self.name)}
-        every = {v: one for v, one in published.items() if first < v < last and not v.is_prerelease} | own
-        versions = sorted(every)
-        return [every[v] for v in versions], {index for index, v in enumerate(versions) if v not in own}
+    @property
+    def lacks_prereleases(self) -> bool:
+        """Whether the SPEC asks for pre-releases, and the registry has none that match."""
+        has_one = any(parse_version(release.version).is_prerelease for release in self.releases)
+        asked = (clause for clause in self.requirement.specifier if clause.operator not in ("<", "!="))
+        return any(clause.prereleases for clause in asked) and not has_one
 
-    def on(self, minor: int) -> list[Release]:
-        return [release for release in self.releases if minor in release.pythons]
+    def without_gaps(self, known: "Releases") -> tuple[list[Release], set[int]]:
+        """Every release from its first to its last, and the indexes of those that the SPEC leaves out.
+
+        A local wheel takes the place of the published release of its version. Releases that the registry
+        lacks are included, because a range that spans them says nothing about them.
+        """
+        local = {one.order[0] for one in self.releases if one.wheel}
+        own = [one for one in self.releases if one.wheel or one.order[0] not in local]
+        versions = {one.order[0] for one in own}
+        first, last = min(versions), max(versions)
+        between = [
+            one
+            for one in (known.with_holes(self.name, own[0].free_threaded) if first < last else ())
+            if first < (version := one.order[0]) < last
+            and version not in versions
+            and not version.is_prerelease
+        ]
+        specifier = str(self.requirement.specifier)
+        left_out = {one.version for one in between if one.on_offer or not satisfies(one.version, specifier)}
+        every = sorted([*own, *between], key=lambda one: one.order)
+        return every, {index for index, one in enumerate(every) if one.version in left_out}
+
+    def on(self, python: str) -> list[Release]:
+        """Its releases that can be installed on a series of Python."""
+        return [release for release in self.releases if python in release.pythons]
 
 
 def today() -> date:
@@ -71,23 +115,55 @@ def today() -> date:
 
 
 def minor_of(python: str) -> int:
-    return parse_version(python).minor
+    """The 8 of Python 3.8.10."""
+    return parse_version(python.removesuffix("t")).minor
+
+
+def series_of(python: str) -> str:
+    """3.8 for Python 3.8.10, and 3.14t for 3.14.2t."""
+    return f"3.{minor_of(python)}{'t' * python.endswith('t')}"
 
 
 class Releases:
-    """Oldest version first. A name that the registry does not know has none."""
+    """What PyPI, or else conda-forge, has of each package. Python itself always comes from conda-forge."""
 
     def __init__(self, fetcher: Fetcher, from_conda: bool = False) -> None:
         self._fetcher, self.from_conda = fetcher, from_conda
-        self.of = cache(self._list)
+        self._listed = cache(self._list)
+
+    def of(self, name: str, free_threaded: bool = False) -> list[Release]:
+        """The releases of a package, oldest first. A name that the registry does not know has none."""
+        return [release for release in self._listed(name) if release.free_threaded == free_threaded]
 
     @cached_property
-    def minors(self) -> dict[int, date | None]:
-        """When each Python came out."""
-        finals = [one for one in self.of("python") if not parse_version(one.version).is_prerelease]
-        return {minor_of(one.version): one.day for one in reversed(finals)}
+    def pythons(self) -> dict[str, date | None]:
+        """By series, the day of its first final release, or of its first pre-release if it has no other."""
+        builds = sorted(self._listed("python"), key=lambda one: (one.order[0].is_prerelease, one.order))
+        return {series_of(one.label): one.day for one in reversed(builds)}
+
+    def with_holes(self, name: str, free_threaded: bool = False) -> list[Release]:
+        """The releases of a package, and those that are known to exist although conda-forge lacks them."""
+        offered = self.of(name, free_threaded)
+        versions = [release.order[0] for release in offered]
+        existing: list[Version] = []
+        if name == "python":
+            # Python skips no number within a series.
+            for older, newer in pairwise(versions):
+                start = older.micro if older.minor == newer.minor else 0
+                existing += [Version(f"3.{newer.minor}.{micro}") for micro in range(start, newer.micro)]
+        elif self.from_conda:
+            with suppress(Unavailable):
+                existing = [release.order[0] for release in self._from_pypi(name)]
+            if 2 * len({*versions} & {*existing}) <= len(versions):
+                existing = []  # PyPI has another project under that name
+        holes = [
+            Release(name=name, version=str(version), free_threaded=free_threaded, on_offer=False)
+            for version in {*existing} - {*versions}
+        ]
+        return sorted([*offered, *holes], key=lambda release: release.order)
 
     def local(self, path: Path) -> Release:
+        """The release that a local wheel stands for."""
         try:
             name, version, _, _ = parse_wheel_filename(path.name)
         except (InvalidWheelFilename, InvalidVersion):
@@ -95,9 +171,9 @@ class Releases:
             raise BadInput(f"{path.name} is not the name of a wheel.", hint) from None
         if not path.is_file():
             raise BadInput(f"There is no file {path}.", "Check the wheel's path.")
-        pythons = self._pythons([IndexFile(path.name, "")])
+        pythons = self._fitting([IndexFile(path.name, "")])
         if not pythons:
-            hint = f"Build it for Linux on x86-64, with glibc {GLIBC} or older."
+            hint = f"Build it for Linux on x86-64, with glibc {DEFAULT_GLIBC} or older."
             raise BadInput(f"{path.name} fits no Python from 3.{OLDEST_MINOR} on.", hint)
         return Release(name=name, version=str(version), pythons=pythons, wheel=str(path.resolve()))
 
@@ -105,10 +181,10 @@ class Releases:
         if name == "python" or self.from_conda:
             found = self._from_conda(name)
         else:
-            question = ("releases by Python", index_url(), name, list(self.minors))
+            key = ("releases by series", index_url(), name, list(self.pythons))
             store = self._fetcher.store
-            found = remembered(store, question, list[Release], 10 * MINUTE, lambda: self._from_pypi(name))
-        return sorted(found, key=lambda release: parse_version(release.version))
+            found = remembered(store, key, list[Release], 10 * MINUTE, lambda: self._from_pypi(name))
+        return sorted(found, key=lambda release: release.order)
 
     def _from_pypi(self, name: str) -> list[Release]:
         try:
@@ -124,9 +200,9 @@ class Releases:
         releases = []
         for version, own in by_version.items():
             day = _earliest(file.upload_time for file in own)
-            pythons = self._pythons(own)
+            pythons = self._fitting(own)
             if not is_compiled and not any(file.filename.endswith(".whl") for file in own):
-                pythons = {m: day for m in self.minors if self._allows(own[0], m)}
+                pythons = {python: day for python in self.pythons if _allows(own[0], python)}
             yanked = all(file.yanked for file in own)
             size = max((file.size or 0 for file in own if _OUR_PLATFORM.search(file.filename)), default=0)
             releases.append(
@@ -134,48 +210,45 @@ class Releases:
             )
         return releases
 
-    def _pythons(self, files: Sequence[IndexFile]) -> dict[int, date | None]:
+    def _fitting(self, files: Sequence[IndexFile]) -> dict[str, date | None]:
+        """By series, the day of the first of these files that is a wheel for it."""
         wheels = [file for file in files if _OUR_PLATFORM.search(file.filename)]
         found = {}
-        for minor in self.minors:
-            fitting = [
-                wheel
-                for wheel in wheels
-                if wheel_rank(wheel.filename, f"3.{minor}", GLIBC) is not None and self._allows(wheel, minor)
-            ]
-            if fitting:
-                found[minor] = _earliest(wheel.upload_time for wheel in fitting)
+        for python in self.pythons:
+            fitting = [w for w in wheels if wheel_rank(w.filename, python, DEFAULT_GLIBC) is not None]
+            if days := [wheel.upload_time for wheel in fitting if _allows(wheel, python)]:
+                found[python] = _earliest(days)
         return found
-
-    @staticmethod
-    def _allows(file: IndexFile, minor: int) -> bool:
-        try:
-            return any(satisfies(f"3.{minor}.{patch}", file.requires_python or "") for patch in (0, 99))
-        except InvalidSpecifier:
-            return True
 
     def _from_conda(self, name: str) -> list[Release]:
         by_version = defaultdict(list)
         for build in conda.builds(self._fetcher, name):
-            if not re.search(r"pypy|graalpy|cp\d+t\b", " ".join([build.build, *build.depends])):
-                by_version[build.version].append(build)
+            if not re.search(r"pypy|graalpy", " ".join([build.build, *build.depends])):
+                by_version[build.version, name == "python" and build.is_free_threaded].append(build)
         releases = []
-        for version, builds in by_version.items():
+        for (version, is_free), builds in by_version.items():
             day = _earliest(build.date for build in builds)
             if name != "python":
-                fitting = {m: [b.date for b in builds if self._runs_on(b, m)] for m in self.minors}
-                pythons = {minor: _earliest(dates) for minor, dates in fitting.items() if dates}
+                fitting = {python: [b.date for b in builds if b.runs_on(python)] for python in self.pythons}
+                pythons = {python: _earliest(dates) for python, dates in fitting.items() if dates}
             elif parse_version(version).release >= (3, OLDEST_MINOR):
-                pythons = {minor_of(version): day}
+                pythons = {series_of(version + "t" * is_free): day}
             else:
                 continue
-            releases.append(Release(name=name, version=version, day=day, pythons=pythons))
+            releases.append(
+                Release(name=name, version=version, day=day, pythons=pythons, free_threaded=is_free)
+            )
         return releases
 
-    def _runs_on(self, build: conda.CondaBuild, minor: int) -> bool:
-        wanted = [spec.split() for spec in build.depends if conda.spec_name(spec) in ("python", "python_abi")]
-        ranges = [words[1] for words in wanted if len(words) > 1]
-        return all(conda.admits(one, f"3.{minor}.99") for one in ranges)
+
+def _allows(file: IndexFile, python: str) -> bool:
+    """Whether a file's Requires-Python admits some release of a series."""
+    try:
+        return any(
+            satisfies(f"3.{minor_of(python)}.{micro}", file.requires_python or "") for micro in (0, 99)
+        )
+    except InvalidSpecifier:
+        return True
 
 
 def _earliest(moments: Iterable[datetime | None]) -> date | None:

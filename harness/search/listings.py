@@ -7,7 +7,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 from packaging.requirements import Requirement
 
-from harness.environments.releases import Line, Release, Releases, minor_of
+from harness.environments.releases import Line, Release, Releases, series_of
 from harness.errors import BadInput
 from harness.inventory import VersionList
 from harness.inventory.names import conda_names
@@ -21,6 +21,8 @@ MOST_PACKAGES = 2000
 
 
 class Listing(Struct, frozen=True, kw_only=True):
+    """A version list, with each of its packages looked up in the registry."""
+
     lines: tuple[Line, ...] = ()
     python: str | None = None
     absent: dict[str, str] = {}  # by name, what the list asked for that the registry does not have
@@ -28,7 +30,7 @@ class Listing(Struct, frozen=True, kw_only=True):
 
     @property
     def day(self) -> date | None:
-        """That of its newest pin, which is the earliest on which it can have been installed."""
+        """The day of its newest pin, which is the earliest on which it can have been installed."""
         pins = [line.releases[0].day for line in self.lines if len(line.releases) == 1]
         return max(filter(None, pins), default=None)
 
@@ -38,15 +40,23 @@ class Listing(Struct, frozen=True, kw_only=True):
             self, lines=lines, absent={n: text for n, text in self.absent.items() if n not in names}
         )
 
-    def fitting(self, minor: int) -> list[Line]:
-        return [line for line in self.lines if line.on(minor)]
+    def fitting(self, python: str) -> list[Line]:
+        """Its packages that have a build for a series of Python."""
+        return [line for line in self.lines if line.on(python)]
 
-    def left_out(self, minor: int) -> dict[str, str]:
-        unfit = [line for line in self.lines if not line.on(minor)]
+    def left_out(self, python: str) -> dict[str, str]:
+        """By name, what it asks for that cannot be installed on a series of Python."""
+        unfit = [line for line in self.lines if not line.on(python)]
         return self.absent | {line.name: str(line.requirement).replace("===", "==") for line in unfit}
+
+    def best_pythons(self, allowed: Collection[str]) -> list[str]:
+        """The series on which the most of its packages can be installed."""
+        fits = {python: len(self.fitting(python)) for python in allowed}
+        return [python for python in allowed if fits[python] == max(fits.values())]
 
 
 def listing_of(releases: Releases, versions: VersionList) -> Listing:
+    """Looks up every package of a version list."""
     # Real environments often break a package's declared needs, and `===` lets a pin do so too.
     pin = "==" if releases.from_conda else "==="
     wanted = versions.unpinned | {name: f"=={version}" for name, version in versions.pins.items()}
@@ -77,12 +87,12 @@ def listing_of(releases: Releases, versions: VersionList) -> Listing:
 
 
 def _python(known: Sequence[Release], versions: VersionList) -> tuple[str | None, list[str]]:
-    """The list's own, or the nearest that conda-forge has."""
+    """The list's Python, or the nearest that conda-forge has, and a note if the two differ."""
     wanted = versions.pins.get("python")
     if wanted is None:
         specifier = versions.unpinned.get("python")
-        allowed = {minor_of(one.version) for one in known if specifier and satisfies(one.version, specifier)}
-        return (f"3.{allowed.pop()}" if len(allowed) == 1 else None), []
+        allowed = {series_of(one.label) for one in known if specifier and satisfies(one.version, specifier)}
+        return (allowed.pop() if len(allowed) == 1 else None), []
     series = [one.version for one in known if one.branch == parse_version(wanted).release[:2]]
     if not series:
         return None, [f"{versions.source} has Python {wanted}; only 3.{OLDEST_MINOR} and newer can be had."]
@@ -92,19 +102,13 @@ def _python(known: Sequence[Release], versions: VersionList) -> tuple[str | None
     return nearest, [f"conda-forge has no Python {wanted}, so {nearest} stands for it."]
 
 
-def best_minors(listings: Sequence[Listing], allowed: Collection[int]) -> list[int]:
-    """The Pythons on which the most of their packages can be installed."""
-    fits = {minor: sum(len(listing.fitting(minor)) for listing in listings) for minor in allowed}
-    return [minor for minor in allowed if fits[minor] == max(fits.values())]
-
-
 def omissions(listing: Listing, cells: Iterable[Cell]) -> list[str]:
-    """How these cells' environments fall short of the list."""
+    """Sentences that say how the environments of these cells fall short of the list."""
     said = {
         text + (f" (replaced by {cell.packages[name]})" if name in cell.packages else ""): None
         for cell in cells
         if "python" in cell.packages
-        for name, text in listing.left_out(minor_of(cell.packages["python"])).items()
+        for name, text in listing.left_out(series_of(cell.packages["python"])).items()
     }
     left_out = f"Left out, for want of such a release or a build that fits: {listed(list(said), 40)}."
     return [*listing.notes, *([left_out] if said else [])]

@@ -1,20 +1,22 @@
-"""A command line's SPECs, as lines of releases and the packages that go with them."""
+"""Reading a command line's SPECs as lines of releases, and the packages that go with them."""
 
 import re
 from bisect import bisect_left
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Iterator, Sequence
 from datetime import date
 from pathlib import Path
 
 from msgspec import Struct
+from msgspec.structs import replace
 from packaging.requirements import Requirement
-from packaging.specifiers import SpecifierSet
+from packaging.utils import canonicalize_name
 
-from harness.environments.releases import Line, Release, Releases, minor_of
+from harness.environments.releases import Line, Release, Releases, series_of
 from harness.errors import BadInput
-from harness.search.listings import Listing, best_minors
+from harness.search.listings import Listing
+from harness.search.reproducers import Reproducer
 from harness.search.scripts import Script
-from harness.spec.model import OLDEST_MINOR
 from harness.spec.requirements import parse_requirement
 from harness.spec.values import matching, parse_python
 from harness.spec.versions import exact_version, parse_version, satisfies
@@ -22,26 +24,49 @@ from harness.text import listed, quoted
 
 
 class Question(Struct, frozen=True, kw_only=True):
-    script: Script
+    """A reproducer, and the releases that it is to be run with."""
+
+    reproducer: Reproducer
     axes: tuple[Line, ...]  # an environment pins one release of each
-    companions: tuple[Line, ...]  # left to the resolver
-    pythons: dict[int, str]  # those allowed, by minor version, as an environment names them
+    companions: tuple[Line, ...]  # their versions are left to the resolver
+    pythons: dict[str, str]  # by allowed series, the Python that an environment names
     listing: Listing = Listing()  # of --from
-    day: date | None = None  # instead of each release's own
+    day: date | None = None  # of --date
+    notes: tuple[str, ...] = ()  # for the user: what the SPECs ask for that is not on offer
+
+    @property
+    def imported(self) -> frozenset[str]:
+        """The names of the packages that the reproducer imports."""
+        return frozenset(map(canonicalize_name, self.reproducer.modules))
+
+    @property
+    def script(self) -> Reproducer:  # until the search has moved
+        return self.reproducer
 
     @property
     def packages(self) -> list[str]:
-        """Whose versions decide the crash, subject first."""
+        """The packages whose versions may decide the crash. The first is the one that is searched."""
         lines = sorted(self.axes, key=lambda line: len(line.releases) == 1)
         pinned = [line for line in self.companions if line.requirement.specifier]
-        pinned += [line for line in self.listing.lines if line.name in self.script.imported_names]
+        pinned += [line for line in self.listing.lines if line.name in self.imported]
         others = (*self.companions, *self.listing.lines)
         return [line.name for line in [*lines, *pinned] or others[:1]]
+
+    def free_threaded(self, releases: Releases) -> "Question | None":
+        """The same question of the free-threaded builds, if it searches Python and there are any."""
+        line = self.axes[0]
+        if line.name != "python" or any(one.free_threaded for one in line.releases):
+            return None
+        versions = {one.version for one in line.releases}
+        found = tuple(one for one in releases.of("python", True) if one.version in versions)
+        line = Line(line.requirement, found)
+        pythons = _pythons_of(releases, line)
+        return replace(self, axes=(line, *self.axes[1:]), pythons=pythons) if found else None
 
 
 def ask(
     releases: Releases,
-    script: Script,
+    reproducer: Reproducer | Script,
     specs: Sequence[str],
     companions: Sequence[str] = (),
     python: str | None = None,
@@ -50,39 +75,60 @@ def ask(
     listing: Listing | None = None,
     one_axis: bool = False,
 ) -> Question:
-    """Package by package, the command line outranks the list, and that the script's header."""
+    """Looks up the releases that the SPECs name. With `one_axis`, only the first SPEC is searched.
+
+    Package by package, the command line outranks the version list, and that what the reproducer declares.
+    """
+    if isinstance(reproducer, Script):  # until the search has moved
+        same = ("name", "file", "files", "variant", "dependencies", "requires_python", "first_imports")
+        fields = {name: getattr(reproducer, name) for name in same}
+        reproducer = Reproducer(**fields, modules=reproducer.imported_names)
     lines = _lines(releases, specs)
     named = {line.name for line in lines}
     others = [line for line in _lines(releases, companions) if line.name not in named]
     named |= {line.name for line in others}
     listing = (listing or Listing()).without(named)
     listed = {*listing.absent, *(line.name for line in listing.lines)}
-    declared = [text for text in script.dependencies if Requirement(text).name not in named | listed]
+    declared = [text for text in reproducer.dependencies if Requirement(text).name not in named | listed]
     others += _lines(releases, declared)
     if python and "python" in named:
         raise BadInput("Both --python and a SPEC named python were given.", "Keep one of them.")
     interpreter = next((line for line in (*lines, *others) if line.name == "python"), None)
     axes = lines
     if one_axis:
-        axes = [line for line in lines if line is lines[0] or len(line.releases) == 1 or _is_local(line)]
+        axes = lines[:1] + [line for line in lines[1:] if len(line.releases) == 1]
     others = [line for line in (*lines, *others) if line not in axes and line is not interpreter]
     for line in others:
-        if not all(satisfies(one.version, str(line.requirement.specifier)) for one in line.releases):
+        matches = (satisfies(one.version, str(line.requirement.specifier)) for one in line.releases)
+        if not all(matches) or (line.releases[1:] and any(one.wheel for one in line.releases)):
             raise BadInput(f"{line.name} is given in several versions, but is no axis.", "Keep one of them.")
     if python := python or (None if interpreter else listing.python):
         pythons = _held_python(releases, python)
     else:
-        interpreter = interpreter or _matching(releases, Requirement(f"python{script.requires_python}"))
+        interpreter = interpreter or _matching(releases, Requirement(f"python{reproducer.requires_python}"))
         pythons = _pythons_of(releases, interpreter)
         if not axes:
-            pythons = {minor: pythons[minor] for minor in best_minors([listing], pythons)}
+            pythons = {series: pythons[series] for series in listing.best_pythons(pythons)}
     return Question(
-        script=script, axes=tuple(axes), companions=tuple(others), pythons=pythons, listing=listing, day=day
+        reproducer=reproducer,
+        axes=tuple(axes),
+        companions=tuple(others),
+        pythons=pythons,
+        listing=listing,
+        day=day,
+        notes=tuple(note for line in axes for note in _not_on_offer(releases, line)),
     )
 
 
-def _is_local(line: Line) -> bool:
-    return any(release.wheel for release in line.releases)
+def _not_on_offer(releases: Releases, line: Line) -> Iterator[str]:
+    """Sentences about the releases that a SPEC asks for and that cannot be had."""
+    if line.lacks_prereleases:
+        yield f"{line.requirement} asks for pre-releases, but none is on offer, so none was run."
+    if line.name != "python" and not releases.from_conda:
+        return
+    every, left_out = line.without_gaps(releases)
+    if holes := [one.label for index, one in enumerate(every) if not one.on_offer and index not in left_out]:
+        yield f"Not on conda-forge, so not run: {line.name} {listed(holes, 12)}."
 
 
 def _lines(releases: Releases, specs: Sequence[str]) -> list[Line]:
@@ -99,11 +145,20 @@ def _lines(releases: Releases, specs: Sequence[str]) -> list[Line]:
                 earlier.requirement.specifier &= line.requirement.specifier
                 line = _matching(releases, earlier.requirement)
             else:
-                joined = {(one.version, one.wheel): one for one in (*earlier.releases, *line.releases)}
-                ordered = sorted(joined.values(), key=lambda r: (parse_version(r.version), bool(r.wheel)))
-                line = Line(earlier.requirement, tuple(ordered))
+                joined = {(one.label, one.wheel): one for one in (*earlier.releases, *line.releases)}
+                line = Line(earlier.requirement, tuple(sorted(joined.values(), key=lambda one: one.order)))
         lines[line.name] = line
-    return list(lines.values())
+    return [_numbered(line) for line in lines.values()]
+
+
+def _numbered(line: Line) -> Line:
+    """Numbers the local wheels that share a version, in the order in which they were given."""
+    total, seen = Counter(one.order for one in line.releases), Counter[object]()
+    releases = []
+    for release in line.releases:
+        seen[release.order] += 1
+        releases.append(replace(release, number=seen[release.order] if total[release.order] > 1 else 0))
+    return Line(line.requirement, tuple(releases))
 
 
 def _are_halves(one: Line, other: Line) -> bool:
@@ -114,6 +169,7 @@ def _are_halves(one: Line, other: Line) -> bool:
 
 
 def _matching(releases: Releases, requirement: Requirement) -> Line:
+    """The releases that a requirement matches. It is bad input if there are none."""
     known = releases.of(requirement.name)
     registry = "conda-forge" if releases.from_conda or requirement.name == "python" else "PyPI"
     if not known and re.fullmatch(r"v?\d+([-.]\d+)+", requirement.name):
@@ -139,31 +195,43 @@ def _matching(releases: Releases, requirement: Requirement) -> Line:
     return Line(requirement, found)
 
 
-def _held_python(releases: Releases, python: str) -> dict[int, str]:
-    known = [release.version for release in releases.of("python")]
-    if parse_python(python) not in (*known, *(f"3.{minor}" for minor in releases.minors)):
+def _held_python(releases: Releases, python: str) -> dict[str, str]:
+    """The one Python that --python allows."""
+    known = [release.label for release in releases.of("python", python.endswith("t"))]
+    if parse_python(python) not in (*known, *map(series_of, known)):
         raise BadInput(
             f"There is no Python {python} to be had.",
-            f"Give a version from 3.{OLDEST_MINOR} to 3.{max(releases.minors)}.",
+            f"Give a version from {series_of(known[0])} to {series_of(known[-1])}.",
         )
-    return {minor_of(python): python}
+    return {series_of(python): python}
 
 
-def _pythons_of(releases: Releases, line: Line) -> dict[int, str]:
-    """Only the minor version is named where its newest release will do, so that environments share it."""
-    versions = [release.version for release in releases.of("python")]
-    newest = {minor_of(version): version for version in SpecifierSet().filter(versions)}
-    allowed = {minor_of(release.version): release.version for release in line.releases}
-    return {m: f"3.{m}" if version == newest.get(m) else version for m, version in allowed.items()}
+def _pythons_of(releases: Releases, line: Line) -> dict[str, str]:
+    """The newest Python of each series in a line.
+
+    Where that is the newest of all, only the series is named, so that environments share one interpreter.
+    """
+    finals = [one for one in releases.of("python") if not parse_version(one.version).is_prerelease]
+    newest = {series_of(one.label): one.label for one in finals}
+    allowed = {series_of(one.label): one.label for one in line.releases}
+    return {series: series if label == newest.get(series) else label for series, label in allowed.items()}
 
 
 def index_of(releases: list[Release], bad: str) -> int:
-    text = bad.rpartition("==")[2].strip().removeprefix("v")
-    version = parse_version(matching(text, r"\d[\w.!+-]*", "a version", "Write it as in --bad 1.23.2."))
-    for index, release in enumerate(releases):
-        if parse_version(release.version) == version:
-            return index
-    raise BadInput(
-        f"--bad {bad} is not one of the releases that the first SPEC matches.",
-        f"They go from {releases[0].version} to {releases[-1].version}.",
-    )
+    """The place of the release that --bad names, by its version or by its wheel's path."""
+    if bad.endswith(".whl"):
+        found = [index for index, one in enumerate(releases) if one.wheel == str(Path(bad).resolve())]
+    else:
+        text = bad.rpartition("==")[2].strip().removeprefix("v")
+        version = parse_version(matching(text, r"\d[\w.!+-]*", "a version", "Write it as in --bad 1.23.2."))
+        found = [index for index, one in enumerate(releases) if parse_version(one.version) == version]
+    if len(found) > 1:
+        raise BadInput(
+            f"--bad {bad} is the version of {len(found)} builds.", "Give the wheel's path instead."
+        )
+    if not found:
+        raise BadInput(
+            f"--bad {bad} is not one of the releases that the first SPEC matches.",
+            f"They go from {releases[0].label} to {releases[-1].label}.",
+        )
+    return found[0]

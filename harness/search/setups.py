@@ -1,160 +1,224 @@
-"""From chosen releases to environments: which Python, and as of which day."""
+"""Choosing the environment in which some releases are run: which Python, and as of which day."""
 
+import re
 from collections.abc import Sequence
 from datetime import UTC, date, datetime, time, timedelta
-from typing import NamedTuple
+from itertools import groupby
+from pathlib import Path
+from typing import Any
 
-from harness.environments.releases import GLIBC, Line, Release, Releases, today
+from msgspec import Struct
+from msgspec.structs import force_setattr, replace
+
+from harness.environments.base import DEFAULT_GLIBC
+from harness.environments.releases import Line, Release, Releases, minor_of, today
+from harness.files import digest_of
 from harness.search.questions import Question
-from harness.search.scripts import name_from
-from harness.spec.model import DirectWheel, Environment
-from harness.spec.versions import exact_version
+from harness.search.reproducers.sources import is_third_party
+from harness.spec import bounds
+from harness.spec.model import OLDEST_MINOR, DirectWheel, Environment
+from harness.spec.values import name_from
+from harness.spec.versions import exact_version, natural_key
+from harness.verdicts.results import Cell
 
 # One release of each axis.
 Point = tuple[Release, ...]
 
 # A Python this old has wheels of most packages.
 _MATURE = timedelta(days=180)
-# A wheel for any Python is kept off those that came out long after it, if there is a choice.
+# A wheel for any Python is kept off those that came out this long after it, if there is a choice.
 _FORESIGHT = timedelta(days=365)
 _MOST_PYTHONS = 3
+_DIGEST_LENGTH = 10
+_MISSING_MODULE = re.compile(r"No module named '([\w.]+)'")
 
 
-class Setup(NamedTuple):
-    """What decides an environment besides its point. Two with one setting differ as little as they can."""
+class Setup(Struct, frozen=True):
+    """What decides an environment besides its point. Two with one setup differ as little as they can."""
 
-    minor: int
-    day: date
+    python: Any  # a series; an int until the search has moved
+    day: date  # packages that are not pinned get the versions of this day
+
+    def __post_init__(self) -> None:  # until the search has moved
+        if isinstance(self.python, int):
+            force_setattr(self, "python", f"3.{self.python}")
+
+    @property
+    def minor(self) -> Any:  # until the search has moved
+        return self.python
 
 
-def end_of(day: date) -> datetime:
-    return datetime.combine(day, time.max, UTC)
+def environment_name(text: str) -> str:
+    """A valid name for an environment. Different texts never get the same one, even if case is ignored."""
+    name = name_from(text)
+    if name == text.lower():
+        return name
+    kept = name[: bounds.NAME_CHARACTERS - _DIGEST_LENGTH - 1].rstrip("._-")
+    return f"{kept}-{digest_of(text)[:_DIGEST_LENGTH]}".lstrip("-")
 
 
 def name_of(point: Point) -> str:
-    parts = (f"{one.name}-{one.version}{'-local' if one.wheel else ''}" for one in point)
-    return name_from("-".join(parts)) or "default"
+    """The name of a point's environment, such as torch-1.8.0-numpy-1.20.1."""
+
+    def part(release: Release) -> str:
+        if not release.wheel:
+            return f"{release.name}-{release.label}"
+        which = f"-{release.number}-{Path(release.wheel).parent.name}" if release.number else ""
+        return f"{release.name}-{release.version}-local{which}"
+
+    return environment_name("-".join(map(part, point)) or "default")
 
 
 class Setups:
-    """Neighbouring points get the same Python for as long as they have one in common."""
+    """The setups for the points of one question. Neighbours share a Python for as long as they can."""
 
     def __init__(self, question: Question, releases: Releases, points: Sequence[Point]) -> None:
         self._question, self._releases = question, releases
-        self._base_day = question.listing.day or today()
+        self._default_day = question.listing.day or today()
         lines = (*question.axes, *question.companions, *question.listing.lines)
         days = [one.day for line in lines if line.name != "python" for one in line.releases if not one.wheel]
-        # A mirror without dates has nothing before any cut-off.
+        # A mirror that gives no upload times has nothing before any cut-off.
         self._has_dates = bool(question.day) or any(days) or not days
-        self._chosen: dict[str, int] = {}
-        usable = [(point, minors) for point in points if (minors := self.minors(point))]
-        start = 0
-        while start < len(usable):
-            rest = [minors for _, minors in usable[start:]]
-            reach = {minor: [*(minor in each for each in rest), False].index(False) for minor in rest[0]}
+        self._shared_python: dict[str, str] = {}  # by the name of a point
+        usable = [(point, pythons) for point in points if (pythons := self.pythons(point))]
+        while usable:
+            # The Python of the first point that serves the most points in a row serves them all.
+            rest = [pythons for _, pythons in usable]
+            reach = {python: [*(python in each for each in rest), False].index(False) for python in rest[0]}
             longest = max(reach.values())
-            best = next(minor for minor in rest[longest - 1] if reach.get(minor) == longest)
-            self._chosen |= {name_of(point): best for point, _ in usable[start : start + reach[best]]}
-            start += reach[best]
+            best = next(python for python in rest[longest - 1] if reach.get(python) == longest)
+            self._shared_python |= {name_of(point): best for point, _ in usable[:longest]}
+            usable = usable[longest:]
 
-    def minors(self, point: Point) -> list[int]:
-        """The Pythons that it fits: the newest that was mature in its day, then those near that."""
+    def pythons(self, point: Point) -> list[str]:
+        """The series that a point fits: the newest that was mature in its day, then those near that one."""
         fitting = [
-            minor
-            for minor in self._question.pythons
-            if all(minor in release.pythons for release in point)
-            and all(line.on(minor) for line in self._question.companions if not line.requirement.marker)
+            python
+            for python in self._question.pythons
+            if all(python in release.pythons for release in point)
+            and all(line.on(python) for line in self._question.companions if not line.requirement.marker)
+            and not self._lacking(python)
         ]
-        fitting = [minor for minor in fitting if not self._lacking(minor)]
-        fitting = [minor for minor in fitting if self._is_timely(point, minor)] or fitting
-        day = next((one.day for one in point if one.name != "python" and one.day), self._base_day)
-        mature = max(m for m, born in self._releases.minors.items() if self._is_mature(m, born, day))
-        return sorted(fitting, key=lambda minor: (minor > mature, abs(minor - mature)))
+        fitting = [python for python in fitting if self._is_timely(point, python)] or fitting
+        day = next((one.day for one in point if one.name != "python" and one.day), self._default_day)
+        born = self._releases.pythons
+        mature = max([OLDEST_MINOR, *(minor_of(p) for p in born if (born[p] or date.min) + _MATURE <= day)])
+        return sorted(fitting, key=lambda python: (minor_of(python) > mature, abs(minor_of(python) - mature)))
 
-    def _lacking(self, minor: int) -> list[str]:
-        """A list's packages that the script imports and cannot have. No other version may stand in."""
-        left_out = self._question.listing.left_out(minor)
-        return [text for name, text in left_out.items() if name in self._question.script.imported_names]
+    minors = pythons  # until the search has moved
 
-    def _is_timely(self, point: Point, minor: int) -> bool:
-        day = max(filter(None, (release.pythons[minor] for release in point)), default=None)
-        born = self._releases.minors.get(minor)
-        return not (day and born) or born <= day + _FORESIGHT
-
-    def _is_mature(self, minor: int, born: date | None, day: date) -> bool:
-        return minor == min(self._releases.minors) or born is None or born + _MATURE <= day
+    def python_for(self, point: Point) -> str:
+        """The best Python for a point, as --python would name it."""
+        allowed = self._question.pythons
+        return allowed[next(iter(self.pythons(point) or allowed))]
 
     def candidates(self, point: Point) -> list[Setup]:
-        """The best first; each of the others is tried if those before it give no evidence."""
-        minors = sorted(self.minors(point), key=lambda minor: minor != self._chosen.get(name_of(point)))
-        return [Setup(minor, day) for minor in minors[:_MOST_PYTHONS] for day in self._days(point, minor)]
+        """The setups to try for a point, the best first. The next is tried if one gives no evidence."""
+        shared = self._shared_python.get(name_of(point))
+        pythons = sorted(self.pythons(point), key=lambda python: python != shared)
+        return [Setup(python, day) for python in pythons[:_MOST_PYTHONS] for day in self._days(point, python)]
+
+    def on_other_pythons(self, point: Point, setup: Setup) -> list[list[Setup]]:
+        """A point's candidates on each Python but that of `setup`."""
+        groups = groupby(self.candidates(point), lambda candidate: candidate.python)
+        return [list(group) for python, group in groups if python != setup.python]
 
     def like(self, point: Point, model: Setup) -> list[Setup]:
-        """Another point's setting, then at least its Python. Along Python's own releases, only its day."""
-        minors = self.minors(point)
+        """The candidates that come closest to another point's setup. Empty if it cannot have that Python."""
+        pythons = self.pythons(point)
         if any(release.name == "python" for release in point):
-            return [Setup(minor, model.day) for minor in minors]
-        if model.minor not in minors:
+            return [replace(model, python=python) for python in pythons]
+        if model.python not in pythons:
             return []
-        own = [Setup(model.minor, day) for day in self._days(point, model.minor)]
-        # conda-forge's cut-off has no exemption for a pin.
+        own = [replace(model, day=day) for day in self._days(point, model.python)]
+        # On conda-forge the cut-off hides a pinned release too.
         return own if self._releases.from_conda and model.day < own[0].day else [model, *own]
 
     def why_not(self, point: Point) -> str:
-        """Why a point has no candidates."""
+        """A sentence that says why a point has no candidates."""
         allowed = self._question.pythons
         kind = "build" if self._releases.from_conda else "wheel"
         for release in point:
+            if not release.on_offer:
+                return f"conda-forge has no build of {release.name} {release.label}."
+            if not release.pythons:
+                fits = f"no Python from 3.{OLDEST_MINOR} on x86-64 with glibc {DEFAULT_GLIBC}"
+                return f"{release.name} {release.label} has a {kind} for {fits}."
             if not release.pythons.keys() & allowed.keys():
-                has = ", ".join(f"3.{minor}" for minor in sorted(release.pythons))
-                which = (
-                    f"only for Python {has}"
-                    if has
-                    else f"for no Python from 3.6 on x86-64 with glibc {GLIBC}"
-                )
-                return f"{release.name} {release.version} has a {kind} {which}."
-        if lacking := self._lacking(max(allowed)):
-            return f"There is no {kind} of {', '.join(lacking)} for Python 3.{max(allowed)}."
+                has = ", ".join(sorted(release.pythons, key=natural_key))
+                return f"{release.name} {release.label} has a {kind} only for Python {has}."
+        newest = max(allowed, key=natural_key)
+        if lacking := self._lacking(newest):
+            return f"There is no {kind} of {', '.join(lacking)} for Python {newest}."
         return f"No Python has a {kind} of every package that was named."
 
-    def _days(self, point: Point, minor: int) -> list[date]:
-        """The subject's own day comes first: packages declare how old a dependency may be, rarely how new."""
-        if self._question.day:
-            return [self._question.day]
-        by_role = sorted(point, key=lambda release: self._question.packages.index(release.name))
-        days = [one.pythons[minor] or today() for one in by_role if one.name != "python"] or [self._base_day]
-        firsts = [
-            (min(release.pythons[minor] or date.min for release in fitting), exact_version(line.requirement))
-            for line in (*self._question.companions, *self._question.listing.lines)
-            if (fitting := line.on(minor))
-        ]
-        own = max([days[0], *(first for first, is_exempt in firsts if not is_exempt)])
-        latest = max([*days, *(first for first, _ in firsts)])
-        matured = min((self._releases.minors.get(minor) or date.min) + _MATURE, today())
-        return sorted({latest if self._releases.from_conda else own, max(latest, matured)})
-
-    def environment(self, point: Point, setting: Setup, imports: Sequence[str]) -> Environment:
+    def environment(self, point: Point, setup: Setup, imports: Sequence[str] | None = None) -> Environment:
+        """A point's environment. `imports` must import there; by default, the reproducer's first imports."""
         question, from_conda = self._question, self._releases.from_conda
-        python = next((one.version for one in point if one.name == "python"), None)
+        imports = question.reproducer.first_imports if imports is None else imports
         wanted = [
             f"{line.name}{_extras(line)}=={release.version}"
             for line, release in zip(question.axes, point, strict=True)
             if line.name != "python" and not release.wheel
         ]
         wanted += [str(line.requirement) for line in question.companions if not line.releases[0].wheel]
-        wanted += [str(line.requirement) for line in question.listing.fitting(setting.minor)]
-        local = [*point, *(line.releases[0] for line in question.companions)]
-        has_packages = wanted or imports or any(release.wheel for release in local)
+        wanted += [str(line.requirement) for line in question.listing.fitting(setup.python)]
+        chosen = [*point, *(line.releases[0] for line in question.companions)]
+        wheels = tuple(DirectWheel(release.wheel) for release in chosen if release.wheel)
+        cut_off = datetime.combine(setup.day, time.max, UTC)
         return Environment(
             name=name_of(point),
-            python=python or question.pythons[setting.minor],
+            python=next((one.label for one in point if one.name == "python"), question.pythons[setup.python]),
             pypi=() if from_conda else tuple(wanted),
             conda=tuple(wanted) if from_conda else (),
-            wheels=tuple(DirectWheel(release.wheel) for release in local if release.wheel),
-            date=end_of(setting.day) if has_packages and self._has_dates else None,
-            conda_date=end_of(setting.day) if from_conda and wanted else None,
+            wheels=wheels,
+            date=cut_off if (wanted or imports or wheels) and self._has_dates else None,
+            conda_date=cut_off if from_conda and wanted else None,
             imports=tuple(imports),
+            own_modules=tuple(sorted(question.reproducer.local_modules)),
         )
+
+    def completed(self, environment: Environment, cell: Cell) -> Environment | None:
+        """The environment with the module for want of which a run stopped. None if there is none to add."""
+        missing = _MISSING_MODULE.search(cell.exception.message) if cell.exception else None
+        if not missing or not is_third_party(missing[1]) or missing[1] in environment.imports:
+            return None
+        if missing[1].partition(".")[0] in environment.own_modules:
+            return None
+        return replace(environment, imports=(*environment.imports, missing[1]))
+
+    def _lacking(self, python: str) -> list[str]:
+        """The listed packages that the reproducer imports, and that have no build for this Python."""
+        left_out = self._question.listing.left_out(python)
+        return [text for name, text in left_out.items() if name in self._question.imported]
+
+    def _is_timely(self, point: Point, python: str) -> bool:
+        """Whether this Python came out before a point's releases, or not long after them."""
+        day = max(filter(None, (release.pythons[python] for release in point)), default=None)
+        born = self._releases.pythons.get(python)
+        return not (day and born) or born <= day + _FORESIGHT
+
+    def _days(self, point: Point, python: str) -> list[date]:
+        """The days as of which to resolve: that of the release searched, then one when all had wheels.
+
+        The earlier day comes first, because packages declare how old a dependency may be, rarely how new.
+        """
+        question = self._question
+        if question.day:
+            return [question.day]
+        by_role = sorted(point, key=lambda release: question.packages.index(release.name))
+        days = [one.pythons[python] or today() for one in by_role if one.name != "python"]
+        days = days or [self._default_day]
+        # From which day each other package can be had, and whether a pin exempts it from the cut-off.
+        others = [
+            (min(one.pythons[python] or date.min for one in fitting), exact_version(line.requirement))
+            for line in (*question.companions, *question.listing.lines)
+            if (fitting := line.on(python))
+        ]
+        own = max([days[0], *(first for first, is_exempt in others if not is_exempt)])
+        latest = max([*days, *(first for first, _ in others)])
+        matured = min((self._releases.pythons.get(python) or date.min) + _MATURE, today())
+        return sorted({latest if self._releases.from_conda else own, max(latest, matured)})
 
 
 def _extras(line: Line) -> str:
