@@ -16,7 +16,7 @@ from harness.search.setups import Point, Setups, name_of
 from harness.search.trials import Trial, Trials
 from harness.spec.model import Case, Environment, Variant
 from harness.spec.outcomes import Outcome
-from harness.verdicts.rates import shortfall
+from harness.verdicts.confidence import shortfall
 from harness.verdicts.rating import needs
 from harness.verdicts.results import Results
 

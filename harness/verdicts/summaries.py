@@ -5,14 +5,14 @@ Only measured releases are named. Nothing is claimed for those between or beyond
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from itertools import takewhile
 
 from msgspec import Struct
 
 from harness.spec.outcomes import Outcome
 from harness.spec.versions import natural_key, parse_version
+from harness.verdicts import expectations
+from harness.verdicts.ranges import Verdict, extents
 from harness.verdicts.results import CaseInfo, Cell, CellKey
-from harness.verdicts.signatures import same_crash
 
 
 class Boundary(Struct, frozen=True, kw_only=True):
@@ -51,6 +51,8 @@ class CaseSummary(Struct, frozen=True, kw_only=True):
     workarounds: tuple[Workaround, ...]
     other_failures: tuple[str, ...]  # controls and workarounds that crashed or hung
     unrelated: tuple[str, ...]  # environments in which a trigger met another crash, and so says nothing
+    # A case with expectations names its subject. That of a one-off question has to be seen to matter.
+    subject_matters: bool = True
 
     @property
     def ever_failed(self) -> bool:
@@ -63,18 +65,19 @@ def summarize(case: CaseInfo, cells: Iterable[Cell]) -> CaseSummary:
     own = [c for c in cells if c.case == case.name and c.outcome is not Outcome.SKIPPED and not c.outdated]
     triggers = [cell for cell in own if roles.get(cell.variant, "trigger") == "trigger"]
     others = [cell for cell in own if roles.get(cell.variant, "trigger") != "trigger"]
-    unrelated = unrelated_crashes(triggers)
+    unrelated = expectations.unrelated_crashes(triggers, case.variants)
     triggers = [cell for cell in triggers if cell.key not in unrelated]
     failures = _failures(triggers)
     failing = {cell.environment for cell in failures}
     releases = _by_release(triggers, case.packages[0]) if case.packages else {}
     outcomes = {cell.outcome for cell in failures}
+    spans = _spans(releases, case.packages[1:])
     return CaseSummary(
         subject=case.packages[0] if case.packages else None,
         measured=_environments(cell for cell in triggers if cell.outcome.is_evidence),
         failing=_environments(failures),
         outcomes=tuple(outcome for outcome in Outcome if outcome in outcomes),
-        spans=_spans(releases, case.packages[1:]),
+        spans=spans,
         mixed=tuple(version for version, found in releases.items() if _is_mixed(found, failing)),
         alongside={
             name: versions for name in case.packages[1:] if (versions := tuple(_by_release(failures, name)))
@@ -84,25 +87,13 @@ def summarize(case: CaseInfo, cells: Iterable[Cell]) -> CaseSummary:
         ),
         other_failures=tuple(sorted({cell.variant for cell in others if cell.outcome.is_bad})),
         unrelated=_environments(cell for cell in own if cell.key in unrelated),
+        subject_matters=any(variant.expect for variant in case.variants)
+        or any(edge and not edge.also_differ for one in spans for edge in (one.last_good, one.first_fixed)),
     )
 
 
 def unrelated_crashes(triggers: Iterable[Cell]) -> set[CellKey]:
-    """Failures that the case does not expect, and that clearly differ from each one that it does.
-
-    A package that crashes on import fails every case in its environment, and is none of their crashes.
-    """
-    expected, unexpected = {}, []
-    for cell in _failures(triggers):
-        if cell.expected and not cell.surprise:
-            expected[cell.outcome, cell.frames] = cell
-        else:
-            unexpected.append(cell)
-    return {
-        cell.key
-        for cell in unexpected
-        if expected and all(same_crash(cell, known) == "different" for known in expected.values())
-    }
+    return expectations.unrelated_crashes(triggers, ())
 
 
 def _environments(cells: Iterable[Cell]) -> tuple[str, ...]:
@@ -141,29 +132,26 @@ def _is_mixed(cells: Sequence[Cell], failing: set[str]) -> bool:
 
 
 def _spans(releases: dict[str, list[Cell]], deciding: Sequence[str]) -> tuple[Span, ...]:
-    versions = list(releases)
-    affected = {version: found for version, cells in releases.items() if (found := _failures(cells))}
+    versions, cells = list(releases), list(releases.values())
+    affected = {index: found for index, some in enumerate(cells) if (found := _failures(some))}
 
-    def nearest(version: str, outwards: Sequence[str]) -> Boundary | None:
-        unaffected = takewhile(lambda other: other not in affected, outwards)
-        boundaries = (_boundary(other, releases[other], affected[version], deciding) for other in unaffected)
-        return next(filter(None, boundaries), None)
+    def boundary(good: int | None, bad: int) -> Boundary | None:
+        return None if good is None else _boundary(versions[good], cells[good], affected[bad], deciding)
 
-    spans = []
-    run: list[str] = []
-    last_good = None
-    for index, version in enumerate(versions):
-        if version not in affected:
-            continue
-        if not run:
-            last_good = nearest(version, versions[:index][::-1])
-        run.append(version)
-        if first_fixed := nearest(version, versions[index + 1 :]):
-            spans.append(Span(versions=tuple(run), last_good=last_good, first_fixed=first_fixed))
-            run = []
-    if run:
-        spans.append(Span(versions=tuple(run), last_good=last_good))
-    return tuple(spans)
+    verdicts = dict.fromkeys(affected, Verdict.BAD)
+    for index in set(range(len(versions))).difference(affected):
+        nearest = [max((i for i in affected if i < index), default=None)]
+        nearest.append(min((i for i in affected if i > index), default=None))
+        if all(boundary(index, bad) for bad in nearest if bad is not None):
+            verdicts[index] = Verdict.GOOD
+    return tuple(
+        Span(
+            versions=tuple(versions[i] for i in affected if extent.first_bad <= i <= extent.last_bad),
+            last_good=boundary(extent.last_good, extent.first_bad),
+            first_fixed=boundary(extent.first_fixed, extent.last_bad),
+        )
+        for extent in extents(verdicts)
+    )
 
 
 def _boundary(

@@ -49,3 +49,14 @@ def test_a_lucky_pass_is_no_fix():
     summary, _, verdicts = measured(case(either), crash(), PASS, PASS)
     assert summary.spans[0].first_fixed.version == "3"
     assert verdicts == {"1": "bad", "2": "unsure", "3": "clear"}
+
+
+def test_another_crash_is_not_the_cases_own_even_if_that_was_never_measured():
+    described = case(expecting("segfault", "==3", frame="parse_row"), expecting("pass"))
+    summary, entry, _ = measured(described, PASS, AT_IMPORT)
+    assert (summary.failing, summary.unrelated, entry.crashes) == ((), ("lib-2",), ())
+
+
+def test_a_questions_subject_matters_only_if_some_release_is_free():
+    assert not measured(case(), crash(), crash())[0].subject_matters
+    assert measured(case(), crash(), PASS)[0].subject_matters

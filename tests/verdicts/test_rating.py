@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from msgspec.structs import replace
 
 from harness.spec.outcomes import Outcome
-from harness.verdicts.rates import attempts_to_see
+from harness.verdicts.confidence import attempts_to_see
 from harness.verdicts.rating import rated
 from harness.verdicts.results import EnvironmentInfo, Results
 from harness.verdicts.status import exit_status
@@ -22,7 +22,7 @@ def doubted(cells, *expect):
 @settings(derandomize=True, max_examples=200)
 @given(st.fractions(Fraction(1, 600), 1, max_denominator=600))
 def test_attempts_are_the_fewest_that_miss_under_five_percent(rate):
-    count = attempts_to_see(rate)
+    count = attempts_to_see(float(rate))
     assert (1 - rate) ** count < Fraction(1, 20) <= (1 - rate) ** (count - 1)
 
 
