@@ -1,209 +1,200 @@
-"""What the page shows when a cell is opened, as data that its script turns into text nodes."""
+"""What a failed cell shows of its failure: who died, at which line, the stacks, and the last output.
 
-import shlex
-from collections import defaultdict
-from functools import cache, lru_cache
-from operator import itemgetter
-from urllib.parse import quote
+The terminal, the Markdown for a bug report and the page all show these same excerpts.
+"""
 
-import msgspec
+import re
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import takewhile
+from pathlib import PurePosixPath
+from typing import NamedTuple
 
-from harness.reports import phrases
-from harness.reports.layout import Table
-from harness.reports.marks import MEANINGS, MISSING, Mark, tone_of
+from harness.reports.markdown import escape, fenced
+from harness.reports.phrases import one_line
+from harness.spec.model import CASE_FOLDER, WORKING_FOLDER
 from harness.spec.outcomes import Outcome
-from harness.text import counted
-from harness.verdicts.observations import Attempt, Frame, Stack
+from harness.text import printable
+from harness.verdicts import symbols
+from harness.verdicts.endings import crashed_test, failures_of
+from harness.verdicts.observations import Attempt, Frame, PythonFrame, Stack
 from harness.verdicts.outcomes import deciding_stack, outcome_of
-from harness.verdicts.results import Cell, CellKey, Change, PastNight, Provenance
+from harness.verdicts.results import Cell
+from harness.verdicts.signatures import heap_damage, is_reproducer_file, telling_frames
 
-_RANK = {outcome: rank for rank, outcome in enumerate(Outcome)}
-_MOST_SAMPLES = 6  # attempts of one cell whose stacks and logs are in the page; results.json has them all
-
-_shell_word = lru_cache(maxsize=4096)(shlex.quote)
-
-
-@lru_cache(maxsize=4096)
-def _quoted(name: str) -> str:
-    return quote(name, safe="+")
-
-
-def fragment(key: CellKey) -> str:
-    """A cell's place in the page's address."""
-    return "/".join(map(_quoted, key))
+_MOST_FRAMES = 8
+_MOST_OUTPUT_LINES = 12
+_LONGEST_LINE = 200
+_OWN_FOLDER = re.compile(rf"^({CASE_FOLDER}/|{WORKING_FOLDER}/|\./)")
+_LIBRARY_FOLDER = re.compile(r".*/lib/python[\d.t]+/((site|dist)-packages/)?")
+_COLOUR = re.compile(r"\x1b\[[0-9;]*m")
+# How runtimes and libraries say why they give up. A dump of every thread often follows.
+_LAST_WORDS = re.compile(r"Fatal Python error|Assertion|Check failed|terminate called|what\(\):|panicked at")
 
 
-class Evidence:
-    """Logs, stacks and package lists repeat from cell to cell, so each is stored once and named by number."""
+class Excerpt(NamedTuple):
+    """A sentence, and the lines of code, stack or output that it introduces. Both are plain text."""
 
-    def __init__(self, table: Table) -> None:
-        self._table = table
-        self._pool: dict[bytes, int] = {}
-        self._piece = cache(self._shared)  # for small values that can be hashed, and recur in most cells
-        self._cells: dict[str, msgspec.Raw] = {}
-        self._changes = {change.key: change for change in table.results.changes}
-        self._gaps = {gap.key: gap.history for gap in table.results.gaps}
-
-    def link(self, key: CellKey) -> str:
-        """Adds the cell to the page, and gives its address."""
-        name = fragment(key)
-        if name not in self._cells:
-            self._cells[name] = msgspec.Raw(msgspec.json.encode(self._describe(key)))
-        return f"#{name}"
-
-    def json(self) -> bytes:
-        """Safe inside a script element, which only a `<` can end."""
-        data = {"cells": self._cells, "pool": [msgspec.Raw(item) for item in self._pool]}
-        return msgspec.json.encode(data).replace(b"<", rb"\u003c")
-
-    def _shared(self, value: object) -> int:
-        return self._pool.setdefault(msgspec.json.encode(value), len(self._pool))
-
-    def _command(self, words: list[str]) -> list[int]:
-        return [self._piece(_shell_word(word)) for word in words]
-
-    def _describe(self, key: CellKey) -> dict[str, object]:
-        cell = self._table.cells.get(key)
-        environment = self._table.environments.get(key[2])
-        described: dict[str, object] = {
-            "verdict": self._shared(
-                _verdict(cell, self._table.marks.get(key, MISSING), self._changes.get(key))
-            )
-        }
-        if cell is None or cell.outcome is not Outcome.SKIPPED:
-            described["repeat"] = self._command(
-                phrases.repeat_command(key, cell.provenance if cell else None)
-            )
-        if history := cell.history if cell else self._gaps.get(key):
-            described["history"] = self._shared([self._piece(_night(night)) for night in history])
-        if cell is None:
-            return described
-        if cell.outcome.is_evidence:
-            described["shell"] = self._command(["crashmatrix", "shell", f"{key[0]}/{key[1]}", key[2]])
-        shared = {
-            "packages": sorted(cell.packages.items()),
-            "repairs": environment.notes if environment else (),
-            "frames": "" if any(map(deciding_stack, cell.attempts)) else _frames(cell.frames),
-            "attempts": self._attempts(cell),
-            "facts": [*map(self._piece, _facts(cell.provenance))] if cell.provenance else (),
-        }
-        return described | {name: self._shared(value) for name, value in shared.items() if value}
-
-    def _attempts(self, cell: Cell) -> list[dict[str, object]]:
-        """Attempts that ended alike are shown once, gravest first, led by that of the cell's frames."""
-        alike = defaultdict(list)
-        for attempt in cell.attempts:
-            outcome, stack = outcome_of(attempt), deciding_stack(attempt)
-            frames = stack.frames if stack else ()
-            # Two samples of one hang may differ, so only a crash's stack tells attempts apart.
-            place = () if outcome is Outcome.HANG else frames[:8]
-            alike[_RANK[outcome], _ending(attempt), place].append((frames != cell.frames, attempt))
-        samples: list[dict[str, object]] = []
-        for (_, ending, _), found in sorted(
-            alike.items(), key=lambda item: (item[0][0], all(f for f, _ in item[1]))
-        ):
-            _, shown = min(found, key=itemgetter(0))
-            times = dict.fromkeys(f"{pick(each.seconds for _, each in found):.1f}" for pick in (min, max))
-            texts = [*_stacks(shown), ("stderr", shown.stderr), ("stdout", shown.stdout)]
-            samples.append(
-                {
-                    "title": f"{len(found)} of {len(cell.attempts)}: {ending} ({' to '.join(times)} s)",
-                    "texts": [
-                        (title, self._shared(text))
-                        for title, text in texts
-                        if text and len(samples) < _MOST_SAMPLES
-                    ],
-                }
-            )
-        return samples
+    title: str
+    lines: Sequence[str] = ()
 
 
-def _verdict(cell: Cell | None, mark: Mark, change: Change | None) -> dict[str, object]:
-    remarks: list[tuple[str, object]] = []
-    if cell:
-        remarks = [
-            ("Surprise", cell.surprise),
-            ("Inconclusive", cell.inconclusive),
-            ("Reason", cell.reason),
-            *(("Not watched", unseen) for unseen in dict.fromkeys(each.unseen for each in cell.attempts)),
-            ("Untraced", (n := sum(not a.traced for a in cell.attempts)) and counted(n, "attempt")),
-            ("Signature", cell.signature),
-            ("Exception", cell.exception),
-            ("Expected", cell.outcome.is_evidence and " or ".join(cell.expected or ["unrated"])),
-        ]
-    remarks.append(("Change", change and f"{change.kind}: {change.detail}"))
-    return {
-        "word": mark.word,
-        "tone": mark.tone,
-        "signs": mark.signs,
-        "counts": phrases.counts(cell.counts) if cell else "",
-        "meaning": MEANINGS[mark.word],
-        "remarks": [(name, str(text)) for name, text in remarks if text],
-    }
+def most_telling(cells: Iterable[Cell]) -> Cell | None:
+    """The cell whose evidence is best shown: the last crash that has a stack, or else the last error."""
+    failed = [cell for cell in cells if cell.outcome.is_bad or cell.outcome is Outcome.ERROR]
+    return max(reversed(failed), key=lambda cell: (cell.outcome.is_bad, bool(cell.frames)), default=None)
 
 
-def _night(night: PastNight) -> tuple[str, str, str, str]:
-    return (night.date[:10], night.outcome, tone_of(night.outcome), phrases.counts(night.counts))
+def evidence_lines(cell: Cell, files: Mapping[str, bytes]) -> list[str]:
+    """The evidence for a terminal. `files` are the reproducer's, by their relative paths."""
+    return as_lines(excerpts(cell, files))
 
 
-def _facts(provenance: Provenance) -> list[tuple[str, str]]:
-    machine = provenance.machine
-    facts = {
-        "Date": provenance.date,
-        "Machine": f"{machine.cpu}, {counted(machine.cores, 'core')}, kernel {machine.kernel}",
-        "Engine": f"{machine.engine} {machine.engine_version}, glibc {provenance.glibc}",
-        "Image": provenance.image,
-        "Time limit": f"{provenance.timeout:g} s",
-        "Lock": provenance.lock_hash[:16],
-        "Case": provenance.case_hash[:16],
-    }
-    return [(name, value) for name, value in facts.items() if value]
+def evidence_markdown(cell: Cell, files: Mapping[str, bytes]) -> str:
+    """The evidence for a bug report."""
+    return as_markdown(excerpts(cell, files))
 
 
-def _ending(attempt: Attempt) -> str:
-    deaths = dict.fromkeys(
-        death.signal + ("" if death.stack.first else " in a child process") for death in attempt.deaths
-    )
-    parts = (
-        attempt.spoiled and f"not counted: {attempt.spoiled}",
-        *deaths,
-        attempt.oom and f"out of memory: {attempt.oom}",
-        attempt.hang and f"{attempt.hang.state} at the time limit",
-        attempt.exit_status is not None and f"exit status {attempt.exit_status}",
-        not attempt.traced and "untraced",
-        attempt.unseen and "not fully watched",
-    )
-    return "; ".join(part for part in parts if part)
+def as_lines(parts: Iterable[Excerpt]) -> list[str]:
+    return [printable(line) for title, lines in parts for line in (title, *(f"    {each}" for each in lines))]
 
 
-def _stacks(attempt: Attempt) -> list[tuple[str, str]]:
-    found = [
-        (death.signal + ("" if death.address is None else f" at address {death.address:#x}"), death.stack)
-        for death in attempt.deaths
-    ]
-    found += [("At the time limit", stack) for stack in (attempt.hang.stacks if attempt.hang else ())]
-    deciding = deciding_stack(attempt)
-    found.sort(key=lambda item: item[1] is not deciding)
-    return [(f"{what}, {_thread(stack)}", _stack(stack)) for what, stack in found]
-
-
-def _thread(stack: Stack) -> str:
-    thread = "the main thread" if stack.main_thread else "a thread"
-    process = "the first process" if stack.first else "a child process"
-    return f"in {thread} of {process}" + (f" ({stack.command})" if stack.command else "")
-
-
-def _stack(stack: Stack) -> str:
-    python = "\n".join(f"    {frame.function}  {frame.file}:{frame.line}" for frame in stack.python)
+def as_markdown(parts: Iterable[Excerpt]) -> str:
     return "\n\n".join(
-        filter(None, (_frames(stack.frames), python and f"Python, innermost first:\n{python}"))
+        escape(title) + ("\n\n" + fenced("\n".join(lines)) if lines else "") for title, lines in parts
     )
 
 
-@lru_cache(maxsize=256)
-def _frames(frames: tuple[Frame, ...]) -> str:
-    return "\n".join(
-        f"{index:>2}  {frame.function or '??'}  {frame.module or ''}"
-        + ("" if frame.offset is None else f"+{frame.offset:#x}")
-        for index, frame in enumerate(frames)
-    )
+def excerpts(cell: Cell, files: Mapping[str, bytes]) -> list[Excerpt]:
+    """The evidence of the attempt that decided the cell. Empty unless it crashed, hung or was an error."""
+    attempt = deciding_attempt(cell)
+    if attempt is None:
+        return []
+    parts = [Excerpt(f"In {cell.environment}, {ending(attempt)}.")]
+    stack = deciding_stack(attempt)
+    if test := crashed_test(attempt) if cell.outcome.is_bad else None:
+        parts.append(Excerpt("The test that was running:", [test]))
+    if stack:
+        parts += stack_excerpts(stack, files)
+    for failure in failures_of(attempt)[:1] if cell.outcome is Outcome.ERROR else ():
+        parts += [Excerpt("The first test that failed:", [failure.test])] if failure.test else []
+        parts += _own_line(
+            [frame for frame in failure.frames if is_reproducer_file(frame.file, files)], files
+        )
+    if complaint := heap_damage(cell):
+        parts.append(
+            Excerpt("The heap was damaged before this stack was taken. The allocator said:", [complaint])
+        )
+    elif output := _last_output(attempt, whole=not (stack and stack.frames)):
+        parts.append(Excerpt("Last output:", output))
+    return parts
+
+
+def deciding_attempt(cell: Cell) -> Attempt | None:
+    """The failed attempt from which the cell has its outcome and its frames."""
+    if cell.outcome is Outcome.PASS or not cell.outcome.is_evidence:
+        return None
+    alike = [attempt for attempt in cell.attempts if outcome_of(attempt) is cell.outcome]
+    same_frames = (each for each in alike if (stack := deciding_stack(each)) and stack.frames == cell.frames)
+    return next(same_frames, alike[0] if alike else None)
+
+
+def ending(attempt: Attempt) -> str:
+    """How the attempt ended, such as "a child process (python) died of SIGSEGV at address 0x8"."""
+    stack = deciding_stack(attempt)
+    for death in attempt.deaths:
+        if death.stack is stack:
+            address = "" if death.address is None else f" at address {death.address:#x}"
+            return f"{thread_name(death.stack)} died of {death.signal}{address}"
+    if attempt.oom:
+        return f"the reproducer ran out of memory ({attempt.oom})"
+    if attempt.hang:
+        return (
+            f"{thread_name(stack) if stack else 'the reproducer'} was {attempt.hang.state} at the time limit"
+        )
+    return f"the reproducer ended with exit status {attempt.exit_status}"
+
+
+def thread_name(stack: Stack) -> str:
+    """Such as "the process", or "a thread of a child process (python)"."""
+    process = "the process" if stack.first else "a child process"
+    command = f" ({one_line(stack.command, 60)})" if stack.command and not stack.first else ""
+    return f"{'' if stack.main_thread else 'a thread of '}{process}{command}"
+
+
+def stack_excerpts(stack: Stack, files: Mapping[str, bytes]) -> Iterator[Excerpt]:
+    """The reproducer's line, the Python calls that it led to, and the telling native frames."""
+    own = [frame for frame in stack.python if is_reproducer_file(frame.file)]
+    yield from _own_line(own, files)
+    # What called the reproducer is a test runner or the like.
+    last = max((index for index, frame in enumerate(stack.python) if frame in own), default=len(stack.python))
+    calls = [frame for frame in stack.python[: last + 1] if not frame.file.startswith("<frozen importlib")]
+    if calls and calls != own[:1]:
+        yield Excerpt("Python stack, innermost first:", _abridged([*map(python_frame_text, calls)]))
+    if native := native_lines(stack.frames):
+        yield Excerpt("Native stack, innermost first:", native)
+
+
+def _own_line(own: Sequence[PythonFrame], files: Mapping[str, bytes]) -> Iterator[Excerpt]:
+    """The innermost of the reproducer's own frames, with its text if its file is at hand."""
+    for frame in own[:1]:
+        name = _OWN_FOLDER.sub("", frame.file)
+        text = files.get(name, b"").splitlines()[frame.line - 1 : frame.line]
+        lines = [line.decode(errors="replace").strip()[:_LONGEST_LINE] for line in text]
+        yield Excerpt(f"At line {frame.line} of {name}{':' if lines else '.'}", lines)
+
+
+def native_lines(frames: Sequence[Frame]) -> list[str]:
+    """The telling frames, each with its number in the whole stack, so that gaps show."""
+    chosen = set(worth_showing(frames))
+    numbers = {frame: number for number, frame in reversed(list(enumerate(frames)))}
+    return _abridged([f"#{numbers[frame]:<2} {frame_text(frame)}" for frame in frames if frame in chosen])
+
+
+def worth_showing(frames: Sequence[Frame]) -> list[Frame]:
+    """The frame that failed and those of the packages' code, without the interpreter's machinery."""
+
+    def is_packaged(frame: Frame) -> bool:
+        return bool(frame.module) and not (symbols.is_interpreter(frame) or symbols.is_system(frame))
+
+    telling = telling_frames(frames)
+    inner = list(takewhile(lambda frame: not symbols.is_evaluator(frame), telling))
+    leading = list(takewhile(lambda frame: not is_packaged(frame), inner))
+    if len(leading) < len(inner):
+        leading = leading[-1:]  # the function of the interpreter or the runtime that a package called
+    else:
+        leading = [frame for frame in leading if not symbols.is_routine(frame)]
+    return [*telling[:1], *leading, *filter(is_packaged, telling)]
+
+
+def frame_text(frame: Frame, *, whole: bool = False) -> str:
+    """The function, its source line if that is known, and its module, with the offset if it has no name."""
+    name = frame.function if whole else symbols.plain_function(frame.function) or frame.function
+    offset = f"+{frame.offset:#x}" if frame.offset is not None and (whole or not name) else ""
+    source = frame.file and f"{frame.file if whole else PurePosixPath(frame.file).name}:{frame.line}"
+    parts = (name, source, frame.module and frame.module + offset)
+    return "  ".join(filter(None, parts)) or "an address outside every module"
+
+
+def python_frame_text(frame: PythonFrame) -> str:
+    return f"{frame.function}  {_LIBRARY_FOLDER.sub('', _OWN_FOLDER.sub('', frame.file))}:{frame.line}"
+
+
+def _abridged(lines: Sequence[str]) -> list[str]:
+    """A stack's first lines, with the members of a recursion shown once."""
+    distinct = list(dict.fromkeys(lines))
+    shown = [
+        line[:_LONGEST_LINE] + (f"  ({times} times)" if (times := lines.count(line)) > 1 else "")
+        for line in distinct[:_MOST_FRAMES]
+    ]
+    return shown + [f"and {len(distinct) - len(shown)} more"] * (len(distinct) > len(shown))
+
+
+def _last_output(attempt: Attempt, *, whole: bool) -> list[str]:
+    """The end of what was printed. Beside a stack, only a line that says why the program gave up."""
+    lines = [line for line in _COLOUR.sub("", attempt.stderr or attempt.stdout).splitlines() if line.strip()]
+    if not whole:
+        said = [
+            line for line in lines if _LAST_WORDS.search(line) and not line.endswith("Segmentation fault")
+        ]
+        lines = said[-3:] or (lines[-3:] if outcome_of(attempt) is Outcome.ABORT else [])
+    return [line[:_LONGEST_LINE] for line in lines[-_MOST_OUTPUT_LINES:]]

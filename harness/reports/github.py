@@ -5,8 +5,8 @@ import sys
 from pathlib import Path
 
 from harness.reports.layout import Table
-from harness.reports.markdown import job_summary
 from harness.reports.phrases import one_line
+from harness.reports.published.readme import job_summary
 from harness.verdicts.results import Results
 
 SUMMARY_LIMIT = 1024 * 1024  # GitHub drops a step's whole summary above this

@@ -1,22 +1,24 @@
 """Results arranged as tables: one for each subject package, its releases in order from left to right."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import groupby
+from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from harness.reports.marks import MISSING, SKIPPED, Mark, gravest_first, mark_of, overall
+from harness.reports.marks import MISSING, SIGNS, SKIPPED, Mark, mark_of, overall, remarks_on, tallied
 from harness.spec.outcomes import Outcome, gravest
 from harness.spec.versions import natural_key, parse_version
 from harness.verdicts.results import CaseInfo, Cell, CellKey, EnvironmentInfo, Results, VariantInfo
-from harness.verdicts.summaries import CaseSummary, summarize
+from harness.verdicts.summaries import CaseSummary, summarize, unrelated_crashes
 
 
-@dataclass(frozen=True)
-class Column:
+class Column(NamedTuple):
+    """An environment, under the release of the subject that it holds."""
+
     environment: str
     version: str | None  # of the subject; None where it is absent or unknown
     note: str  # what the environment's name says beyond that
@@ -26,8 +28,7 @@ class Column:
         return self.version or self.environment
 
 
-@dataclass(frozen=True)
-class Fold:
+class Fold(NamedTuple):
     """Neighbouring columns with the same marks, shown as one."""
 
     indexes: tuple[int, ...]
@@ -43,22 +44,34 @@ class Fold:
     def heading(self) -> list[str]:
         return [line for line in (self.label, self.until and f"to {self.until}", self.note) if line]
 
+    def __str__(self) -> str:
+        return " ".join(f"({line})" if line == self.note else line for line in self.heading)
 
-@dataclass(frozen=True)
-class Row:
+
+class Row(NamedTuple):
+    """A variant's cells and their marks, one for each column."""
+
     variant: VariantInfo
-    cells: list[Cell | None]  # by column; None is missing
+    cells: list[Cell | None]  # None is missing
     marks: list[Mark]
 
 
 @dataclass(frozen=True)
 class Block:
-    """A case's rows."""
+    """A case's rows, and what they add up to."""
 
     case: CaseInfo
     summary: CaseSummary
     rows: list[Row]
-    silent: list[str]  # environments in which a trigger is broken, unavailable or missing
+    without_evidence: list[str]  # environments in which a trigger gave none, though it was not skipped
+
+    @property
+    def was_run(self) -> bool:
+        return any(
+            cell and (cell.attempts or cell.outcome is not Outcome.SKIPPED)
+            for row in self.rows
+            for cell in row.cells
+        )
 
     @cached_property
     def overall(self) -> list[tuple[int, Mark]]:
@@ -69,8 +82,9 @@ class Block:
         return [overall(marks, is_trigger) for marks in zip(*(row.marks for row in self.rows), strict=True)]
 
 
-@dataclass(frozen=True)
-class Group:
+class Group(NamedTuple):
+    """The cases whose subject, the first of their packages, is the same. They share their columns."""
+
     subject: str | None
     columns: list[Column]
     blocks: list[Block]
@@ -136,45 +150,38 @@ class Table:
         self.cases = [
             self._complete(listed.get(name, CaseInfo(name=name))) for name in listed | self._by_case
         ]
+        self.missing = replace(
+            results, cases=tuple(self.cases), environments=(*self.environments.values(),)
+        ).missing()
+        self.dates = sorted({cell.date[:10] for cell in self.cells.values() if cell.date})
+
+        self.changes = {change.key: change for change in results.changes}
+        unrelated = {key for case in self.cases for key in unrelated_crashes(self._triggers(case))}
+        self.remarks = {
+            key: remarks_on(cell, self.changes.get(key), is_another_crash=key in unrelated)
+            for key, cell in self.cells.items()
+        }
+        self.marks = {key: mark_of(cell, self.remarks[key]) for key, cell in self.cells.items()}
+        self.tally = tallied([*self.marks.values(), *[MISSING] * len(self.missing)])
+        used = {remark.sign for remarks in self.remarks.values() for remark in remarks}
+        self.signs = {sign: meaning for sign, meaning in SIGNS.items() if sign in used}
+
         by_subject = defaultdict(list)
         for case in self.cases:
             if case.variants:
                 by_subject[case.packages[0] if case.packages else None].append(case)
         subjects = sorted(by_subject, key=lambda name: (name is None, -len(by_subject[name]), name))
         self.groups = [self._group(subject, by_subject[subject]) for subject in subjects]
+        self.blocks = [block for group in self.groups for block in group.blocks]
 
-    @property
-    def blocks(self) -> Iterator[Block]:
-        return (block for group in self.groups for block in group.blocks)
-
-    @cached_property
-    def missing(self) -> list[CellKey]:
-        environments = tuple(self.environments.values())
-        return replace(self.results, cases=tuple(self.cases), environments=environments).missing()
-
-    @cached_property
-    def marks(self) -> dict[CellKey, Mark]:
-        changed = {change.key for change in self.results.changes if change.kind != "noise"}
-        return {key: mark_of(cell, changed=key in changed) for key, cell in self.cells.items()}
-
-    @cached_property
-    def tally(self) -> dict[Mark, int]:
-        """How many cells have each outcome, gravest first, with inconclusive passes apart."""
-        counts: Counter[Mark] = Counter({MISSING: len(self.missing)})
-        for mark, count in Counter(self.marks.values()).items():
-            counts[Mark(mark.word, mark.tone, signs="?" * (mark.tone == "unsure"))] += count
-        return {mark: counts[mark] for mark in gravest_first(+counts)}
-
-    @cached_property
-    def signs(self) -> set[str]:
-        return {sign for mark in set(self.marks.values()) for sign in mark.signs}
-
-    @cached_property
-    def dates(self) -> list[str]:
-        """The days on which cells were measured, in order."""
-        return sorted({cell.provenance.date[:10] for cell in self.cells.values() if cell.provenance})
+    def _triggers(self, case: CaseInfo) -> list[Cell]:
+        names = {variant.name for variant in case.variants if variant.role == "trigger"}
+        return [
+            cell for cell in self._by_case.get(case.name, ()) if cell.variant in names and not cell.outdated
+        ]
 
     def _complete(self, case: CaseInfo) -> CaseInfo:
+        """The case, also with the variants that only its cells name."""
         listed = {variant.name: variant for variant in case.variants}
         names = listed | dict.fromkeys(cell.variant for cell in self._by_case.get(case.name, ()))
         return replace(case, variants=tuple(listed.get(name, VariantInfo(name=name)) for name in names))
@@ -190,13 +197,17 @@ class Table:
         return Block(case, summarize(case, self._by_case.get(case.name, ())), rows, [*dict.fromkeys(silent)])
 
     def _columns(self, subject: str | None, cases: list[CaseInfo]) -> list[Column]:
-        # An environment that was locked anew between two runs has a column for each release it held.
+        """In the subject's order. An environment that was locked anew has a column for each release."""
         found: dict[tuple[str, str | None], dict[str, str]] = {}
         present: Counter[str] = Counter()
         for case in cases:
             for cell in self._by_case.get(case.name, ()):
                 present[cell.environment] += 1
-                if cell.surprise or not (cell.outcome is Outcome.SKIPPED or self._is_aside(cell, subject)):
+                if (
+                    cell.surprise
+                    or cell.attempts
+                    or not (cell.outcome is Outcome.SKIPPED or self._is_aside(cell, subject))
+                ):
                     found[cell.environment, _subject_version(case, cell.packages)] = cell.packages
         planned = sum(len(case.variants) for case in cases)
         for name in self.environments.keys() - {name for name, _ in found}:

@@ -1,150 +1,42 @@
-"""The table as GitHub shows it: README.md, and the summary of a job."""
+"""Pieces of GitHub's Markdown, in which text from a user or a program stays text."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Sequence
 
-from harness.reports import phrases
-from harness.reports.layout import Block, Group, Table
-from harness.reports.marks import MEANINGS, SIGNS, Mark, Tone
-from harness.reports.notices import Section, endings, sections
-from harness.spec.versions import natural_key
+from harness.reports.phrases import one_line
+from harness.text import printable
 
 # Whatever starts markup, a link, a mention, an emoji or a formula on GitHub, and a list at a line's start.
 _SPECIAL = re.compile(r"[\\`*_\[\]<>|&~$#@]|:(?=\S)|(?<=www)\.|^[-+=]")
 _NUMBERED = re.compile(r"^(\d+)(?=[.)]( |$))")
-_SQUARES: dict[Tone, str] = {
-    "crash": "🟥",
-    "stopped": "🟪",
-    "error": "🟨",
-    "pass": "🟩",
-    "unsure": "⬜",
-    "none": "⬜",
-}
-_MOST_NOTICES = 100
 
 
 def escape(text: str, limit: int = 2000) -> str:
-    return _NUMBERED.sub(r"\1\\", _SPECIAL.sub(r"\\\g<0>", phrases.one_line(text, limit)))
+    """The text on one line, with everything escaped that Markdown would act on."""
+    return _NUMBERED.sub(r"\1\\", _SPECIAL.sub(r"\\\g<0>", one_line(text, limit)))
 
 
-def readme(table: Table, *, everything: bool) -> str:
-    links = "[index.html](index.html) has the evidence for each cell"
-    links += ", and [results.csv](results.csv) lists them." if everything else "."
-    opening = [
-        "<!-- Made by crashmatrix from results.json. Edits are lost with the next run. -->",
-        "# Crash matrix",
-        *(["![Status](badge.svg)"] if everything else []),
-        f"{escape(phrases.extent(table))}\n{links}",
-        *(["![Each case against the releases of its package](heatmap.svg)"] if everything else []),
-    ]
-    return "\n\n".join([*opening, *_parts(table)]) + "\n"
+def code(text: str, limit: int = 2000) -> str:
+    """The text as inline code. In a table, the caller must also escape each `|`."""
+    text = one_line(text, limit)
+    ticks, gap = _ticks(text, 1), " " if "`" in text else ""
+    return f"{ticks}{gap}{text}{gap}{ticks}"
 
 
-def job_summary(table: Table, room: int) -> str:
-    """At most `room` bytes. The parts are in order of urgency, and none is cut in the middle."""
-    cut = "The rest does not fit in a job summary. It is in index.html.\n\n"
-    kept: list[str] = []
-    room -= len(cut)
-    for part in ("# Crash matrix", escape(phrases.extent(table)), *_parts(table)):
-        room -= len(part.encode()) + 2
-        if room < 0:
-            return "".join(kept) + cut if kept else ""
-        kept.append(f"{part}\n\n")
-    return "".join(kept)
+def fenced(text: str, language: str = "") -> str:
+    """The text as a block of code, which nothing in it can end."""
+    return f"{_ticks(text, 3)}{language}\n{printable(text.expandtabs())}\n{_ticks(text, 3)}"
 
 
-def _parts(table: Table) -> Iterator[str]:
-    yield f"Cells: {escape(phrases.tally(table))}."
-    found = sections(table)
-    urgent = ("surprises", "changes")
-    yield from (_section(section) for section in found if section.name in urgent)
-    if len(table.cases) > 1:
-        yield _overview(table)
-    for group in table.groups:
-        yield f"## {escape(group.title)}"
-        yield from (_case(group, block) for block in group.blocks)
-    yield from (_section(section) for section in found if section.name not in urgent)
-    yield _legend(table)
-    if table.environments:
-        yield _environments(table)
+def bullets(lines: Iterable[str]) -> str:
+    """A list with one item for each line of plain text."""
+    return "\n".join(f"- {escape(line)}" for line in lines)
 
 
-def _grid(heading: list[str], rows: Iterable[list[str]]) -> str:
+def grid(heading: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
+    """A table of fields that are Markdown already."""
     return "\n".join(f"| {' | '.join(row)} |" for row in (heading, ["---"] * len(heading), *rows))
 
 
-def _marked(mark: Mark) -> str:
-    text = escape(str(mark)).replace(" ", "&nbsp;")
-    text = f"**{text}**" if mark.is_bad else text
-    return f"{_SQUARES[mark.tone]}\N{NO-BREAK SPACE}{text}" if mark.tone in _SQUARES else text
-
-
-def _overview(table: Table) -> str:
-    rows = (
-        [
-            f"**{escape(group.title)}**" if block is group.blocks[0] else "",
-            escape(block.case.name),
-            escape(phrases.headline(block)),
-            escape(phrases.way_out(block.summary)),
-        ]
-        for group in table.groups
-        for block in group.blocks
-    )
-    heading = ["package", "case", "measured", "next release measured without it"]
-    return f"## At a glance\n\n{_grid(heading, rows)}"
-
-
-def _case(group: Group, block: Block) -> str:
-    case = block.case
-    links = [
-        f"[{name}]({address})." if (address := phrases.web_address(text)) else f"{name}: {escape(text)}."
-        for name, text in (("Report", case.source), ("Fix", case.fix))
-        if text
-    ]
-    paragraphs = [
-        f"### {escape(case.name)}: {escape(phrases.headline(block))}",
-        " ".join([escape(case.title.rstrip(".") + ".") if case.title else "", *links]).strip(),
-        "\n".join(f"- {escape(line)}" for line in phrases.sentences(block.summary)),
-    ]
-    if folds := group.folds([row.marks for row in block.rows], room=6):
-        heading = [escape(group.subject or ""), *("<br>".join(map(escape, fold.heading)) for fold in folds)]
-        rows = (
-            [
-                escape(row.variant.name)
-                + ("" if row.variant.role == "trigger" else f" ({row.variant.role})"),
-                *(_marked(row.marks[fold.first]) for fold in folds),
-            ]
-            for row in block.rows
-        )
-        paragraphs.append(_grid(heading, rows))
-        paragraphs.append("\n".join(f"- {escape(line)}" for line in endings(block)))
-    paragraphs += [
-        f"{name}: {escape(text)}" for name, text in (("Cause", case.cause), ("Notes", case.notes)) if text
-    ]
-    return "\n\n".join(filter(None, paragraphs))
-
-
-def _section(section: Section) -> str:
-    lines = [f"- {escape(n.where)}: {escape(n.text, 600)}" for n in section.notices[:_MOST_NOTICES]]
-    if len(section.notices) > _MOST_NOTICES:
-        lines.append(f"- and {len(section.notices) - _MOST_NOTICES:,} more, in index.html")
-    return f"## {section.title}\n\n" + "\n".join(lines)
-
-
-def _legend(table: Table) -> str:
-    rows = [[_marked(mark), MEANINGS[mark.word]] for mark in table.tally if not mark.signs]
-    rows += [[escape(sign), meaning] for sign, meaning in SIGNS.items() if sign in table.signs]
-    rows.append(["4/10", "how many attempts failed, where they did not all end alike"])
-    rows.append(["5 envs", "neighbouring environments with the same outcomes"])
-    return f"## Legend\n\n{_grid(['mark', 'meaning'], rows)}\n\n{phrases.CAVEAT}"
-
-
-def _environments(table: Table) -> str:
-    deciding = dict.fromkeys(name for case in table.cases for name in case.packages)
-    rows = []
-    for name in sorted(table.environments, key=natural_key):
-        packages = table.packages.get(name, {})
-        shown = dict.fromkeys(["python", *table.environments[name].named, *deciding])
-        pins = ", ".join(f"{package} {packages[package]}" for package in shown if package in packages)
-        rows.append([escape(name), escape(pins) if name in table.packages else "missing"])
-    return "## Environments\n\n" + _grid(["environment", "main packages"], rows)
+def _ticks(text: str, least: int) -> str:
+    return "`" * max([least, *(len(run) + 1 for run in re.findall("`+", text))])

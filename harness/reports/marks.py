@@ -1,23 +1,20 @@
-"""What one place in a table shows. Every report takes its words and signs from here."""
+"""What one cell shows in a table, and the remarks on it. Every report takes its words and signs from here."""
 
-from collections.abc import Iterable, Sequence
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from enum import Enum
 from functools import cache
 from typing import Literal, NamedTuple
 
+from harness.errors import Obstacle
 from harness.spec.outcomes import Outcome
-from harness.verdicts.results import Cell
+from harness.text import counted, listed
+from harness.verdicts.outcomes import left_over
+from harness.verdicts.results import Cell, Change
 
 Tone = Literal["crash", "stopped", "error", "pass", "unsure", "none", "skipped"]
 
-SIGNS = {
-    "+": "attempts failed in more than one way, and the rate counts them all",
-    "!": "a surprise: not what the case expects",
-    "?": "inconclusive: these attempts could have missed the crash, or are outdated",
-    "*": "part of an attempt could not be watched",
-    "~": "some attempts ran untraced",
-    "^": "changed since the run before",
-}
-
+# Gravest first.
 MEANINGS = {
     "segfault": "a process died of SIGSEGV",
     "bus": "a process died of SIGBUS",
@@ -35,19 +32,78 @@ MEANINGS = {
     "missing": "no evidence: not run yet, or its job failed",
     "skipped": "no evidence: the environment lacks what the case needs",
 }
-_ONLY_NEWS = str.maketrans("", "", "+?*~")  # doubts about one variant do not weaken another's crash
 _RANK = {word: rank for rank, word in enumerate(MEANINGS)}
 
 
+class Remark(Enum):
+    """What a cell's outcome leaves unsaid: a sign after the outcome, a label, and a line for the legend."""
+
+    MIXED = "+", "Mixed", "attempts failed in more than one way, and the rate counts them all"
+    SURPRISE = "!", "Surprise", "a surprise: not what the case expects"
+    INCONCLUSIVE = (
+        "?",
+        "Inconclusive",
+        "inconclusive: these attempts could have missed the crash, or are outdated",
+    )
+    UNRELATED = (
+        "#",
+        "Unrelated",
+        "says nothing of this case: another crash, or an error before the crashing line",
+    )
+    UNWATCHED = "*", "Not watched", "part of an attempt could not be watched"
+    LEFT_OVER = "&", "Left over", "processes outlived the reproducer, and crashmatrix ended them"
+    UNTRACED = "~", "Untraced", "some attempts ran untraced"
+    KEPT = "<", "Kept", "an earlier measurement, kept because a rerun gave no evidence"
+    CHANGED = "^", "Change", "changed since the run before"
+
+    def __init__(self, sign: str, label: str, meaning: str) -> None:
+        self.sign, self.label, self.meaning = sign, label, meaning
+
+
+SIGNS = {remark.sign: remark.meaning for remark in Remark}
+_NEWS = {Remark.SURPRISE.sign, Remark.CHANGED.sign}
+
+
+def remarks_on(cell: Cell, change: Change | None, *, is_another_crash: bool) -> dict[Remark, str]:
+    """The remarks that apply to the cell, each with its details."""
+    untraced = sum(not attempt.traced for attempt in cell.attempts)
+    ended, rerun = left_over(cell), cell.failed_rerun
+    unrelated = None
+    if is_another_crash:
+        unrelated = f"{cell.signature or cell.outcome}: not the crash that the case describes"
+    elif cell.outcome is Outcome.ERROR and cell.obstacle is Obstacle.NOT_REACHED:
+        unrelated = f"{cell.exception or 'an error'}: raised before the code that crashes was reached"
+    details = {
+        Remark.MIXED: 0 < cell.counts.get(cell.outcome, 0) < cell.failed and listed([*cell.counts]),
+        Remark.SURPRISE: cell.surprise,
+        Remark.INCONCLUSIVE: cell.inconclusive,
+        Remark.UNRELATED: unrelated,
+        Remark.UNWATCHED: "; ".join(dict.fromkeys(each.unseen for each in cell.attempts if each.unseen)),
+        Remark.LEFT_OVER: ended
+        and f"still running when the reproducer ended, so we ended: {listed(ended, 3)}",
+        Remark.UNTRACED: untraced and counted(untraced, "attempt"),
+        Remark.KEPT: rerun
+        and f"measured on {cell.date[:10]}; a rerun on {rerun.date[:10]} was {rerun.outcome}: {rerun.reason}",
+        Remark.CHANGED: change and change.kind != "noise" and f"{change.kind}: {change.detail}",
+    }
+    return {remark: text for remark, text in details.items() if text}
+
+
 class Mark(NamedTuple):
+    """One place in a table, which reads like "segfault! 4/10"."""
+
     word: str  # an outcome, or "missing"
-    tone: Tone
-    rate: str = ""  # "4/10", the attempts that did not pass, where they did not all end alike
+    tone: Tone  # decides its colour
+    rate: str = ""  # the attempts that did not pass, where they did not all end alike
     signs: str = ""
 
     @property
     def is_bad(self) -> bool:
         return self.tone in ("crash", "stopped")
+
+    @property
+    def is_surprise(self) -> bool:
+        return Remark.SURPRISE.sign in self.signs
 
     def __str__(self) -> str:
         return f"{self.word}{self.signs} {self.rate}".rstrip()
@@ -59,36 +115,30 @@ SKIPPED = Mark("skipped", "skipped")
 
 @cache
 def tone_of(outcome: Outcome) -> Tone:
-    if outcome in (Outcome.OOM, Outcome.KILLED, Outcome.HANG):
-        return "stopped"
     if outcome.is_bad:
-        return "crash"
-    if outcome.is_evidence:
-        return "error" if outcome is Outcome.ERROR else "pass"
-    return "skipped" if outcome is Outcome.SKIPPED else "none"
+        return "stopped" if outcome in (Outcome.OOM, Outcome.KILLED, Outcome.HANG) else "crash"
+    tones: dict[Outcome, Tone] = {Outcome.ERROR: "error", Outcome.PASS: "pass", Outcome.SKIPPED: "skipped"}
+    return tones.get(outcome, "none")
 
 
-def mark_of(cell: Cell, *, changed: bool = False) -> Mark:
-    tone = tone_of(cell.outcome)
-    count, total = cell.counts.get(cell.outcome, 0), cell.total
-    applies = (
-        0 < count < cell.failed,
-        cell.surprise,
-        cell.inconclusive,
-        any(attempt.unseen for attempt in cell.attempts),
-        not all(attempt.traced for attempt in cell.attempts),
-        changed,
-    )
+def mark_of(cell: Cell, remarks: Mapping[Remark, str]) -> Mark:
+    """An unrelated failure takes the tone of no evidence: it is neither the crash nor its fix."""
+    tone = "none" if Remark.UNRELATED in remarks else tone_of(cell.outcome)
     return Mark(
         cell.outcome.value,
         "unsure" if tone == "pass" and cell.inconclusive else tone,
-        f"{cell.failed}/{total}" if 0 < count < total else "",
-        "".join(sign for sign, applied in zip(SIGNS, applies, strict=True) if applied),
+        f"{cell.failed}/{cell.total}" if 0 < cell.counts.get(cell.outcome, 0) < cell.total else "",
+        "".join(remark.sign for remark in remarks),
     )
 
 
-def gravest_first(marks: Iterable[Mark]) -> list[Mark]:
-    return sorted(marks, key=lambda mark: (_RANK[mark.word], mark))
+def tallied(marks: Iterable[Mark]) -> dict[Mark, int]:
+    """Counts each outcome, gravest first, with inconclusive passes and unrelated failures apart."""
+    counts: Counter[Mark] = Counter()
+    for mark, count in Counter(marks).items():
+        signs = "?" if mark.tone == "unsure" else "#" if Remark.UNRELATED.sign in mark.signs else ""
+        counts[Mark(mark.word, mark.tone, signs=signs)] += count
+    return dict(sorted(counts.items(), key=lambda item: (_RANK[item[0].word], item[0])))
 
 
 def overall(marks: Sequence[Mark], is_trigger: Sequence[bool]) -> tuple[int, Mark]:
@@ -107,8 +157,8 @@ def overall(marks: Sequence[Mark], is_trigger: Sequence[bool]) -> tuple[int, Mar
 
     index = min(range(len(marks)), key=weight)
     mark = marks[index]
-    signs = mark.signs + "".join(
-        other.signs if trigger and not mark.is_bad else other.signs.translate(_ONLY_NEWS)
-        for other, trigger in zip(marks, is_trigger, strict=True)
-    )
+    signs = set(mark.signs)
+    for other, trigger in zip(marks, is_trigger, strict=True):
+        # Doubts about one variant do not weaken another's crash, but news of any variant shows.
+        signs |= set(other.signs) if trigger and not mark.is_bad else set(other.signs) & _NEWS
     return index, mark._replace(signs="".join(sign for sign in SIGNS if sign in signs))

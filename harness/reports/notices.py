@@ -1,99 +1,93 @@
-"""What a table's marks leave unsaid, with cells that share a reason named together."""
+"""The lists beside a table: remarks and reasons in full, with the cells that share one named together."""
 
 from collections import defaultdict
 from collections.abc import Iterable
-from dataclasses import dataclass
+from typing import NamedTuple
 
-from harness.reports.layout import Block, Table
-from harness.reports.phrases import one_line
+from harness.reports.layout import Table
+from harness.reports.marks import Remark
 from harness.spec.outcomes import Outcome
 from harness.text import counted, listed
 from harness.verdicts.results import CellKey, Change
 
-_MOST_ENDINGS = 5
+SURPRISES = "Surprises"
+# The most urgent first. The other remarks say enough with their sign.
+_TITLES = {
+    Remark.SURPRISE: SURPRISES,
+    Remark.CHANGED: "Changes since the run before",
+    Remark.UNRELATED: "Unrelated to the case",
+    Remark.INCONCLUSIVE: "Inconclusive",
+    Remark.KEPT: "Kept from an earlier run",
+    Remark.UNWATCHED: "Not fully watched",
+    Remark.LEFT_OVER: "Processes left over",
+}
 
 
-@dataclass(frozen=True)
-class Notice:
+class Notice(NamedTuple):
+    """One text, and the cells of which it is true."""
+
     text: str
-    keys: list[CellKey]
+    cells: list[CellKey]
 
     @property
     def where(self) -> str:
-        variants = list(dict.fromkeys(f"{case}/{variant}" for case, variant, _ in self.keys))
-        environments = list(dict.fromkeys(environment for _, _, environment in self.keys))
-        if len(variants) * len(environments) == len(self.keys) and len(variants) <= 3:
+        """The cells by name, or by number where the names would be many."""
+        variants = list(dict.fromkeys(f"{case}/{variant}" for case, variant, _ in self.cells))
+        environments = list(dict.fromkeys(environment for _, _, environment in self.cells))
+        if len(variants) * len(environments) == len(self.cells) and len(variants) <= 3:
             return f"{listed(variants)} in {listed(environments)}"
-        cases = list(dict.fromkeys(case for case, _, _ in self.keys))
-        return f"{counted(len(self.keys), 'cell')} of {listed(cases, 3)} in {listed(environments)}"
+        cases = list(dict.fromkeys(case for case, _, _ in self.cells))
+        return f"{counted(len(self.cells), 'cell')} of {listed(cases, 3)} in {listed(environments)}"
 
 
-@dataclass(frozen=True)
-class Section:
-    name: str
+class Section(NamedTuple):
+    """Notices of one kind."""
+
     title: str
     notices: list[Notice]
 
     @property
-    def cells(self) -> int:
-        return len({key for notice in self.notices for key in notice.keys})
+    def size(self) -> str:
+        return counted(len({key for notice in self.notices for key in notice.cells}), "cell")
+
+    @property
+    def is_news(self) -> bool:
+        """Whether it belongs above the table."""
+        return self.title in (SURPRISES, _TITLES[Remark.CHANGED])
 
 
 def sections(table: Table) -> list[Section]:
-    """The most urgent first. Skips are left out unless nothing else happened: there are thousands."""
-    cells = table.cells.items()
-    ran = any(cell.outcome is not Outcome.SKIPPED for _, cell in cells)
+    """A table's notices. The thousands of cells skipped for their needs show only if nothing ran."""
+    ran = any(cell.outcome is not Outcome.SKIPPED for cell in table.cells.values())
     no_evidence = [
         (key, f"{cell.outcome}: {cell.reason or 'no reason was recorded'}")
-        for key, cell in cells
-        if not cell.outcome.is_evidence and not (ran and cell.outcome is Outcome.SKIPPED)
+        for key, cell in table.cells.items()
+        if not cell.outcome.is_evidence and (cell.outcome is not Outcome.SKIPPED or cell.attempts or not ran)
     ]
-    missing = [(key, "missing: not run yet, or its job failed") for key in table.missing]
-    unseen = [(key, attempt.unseen) for key, cell in cells for attempt in cell.attempts if attempt.unseen]
-    changes = [(c.key, f"{c.kind}: {c.detail}") for c in table.results.changes if c.kind != "noise"]
+    no_evidence += [(key, "missing: not run yet, or its job failed") for key in table.missing]
     found = [
-        _section("surprises", "Surprises", [(key, cell.surprise) for key, cell in cells if cell.surprise]),
-        _section("changes", "Changes since the run before", changes),
-        _section("unsure", "Inconclusive", [(key, c.inconclusive) for key, c in cells if c.inconclusive]),
-        _section("unseen", "Not fully watched", unseen),
-        _section("none", "No evidence", no_evidence + missing),
+        Section(title, _by_text((key, said[remark]) for key, said in table.remarks.items() if remark in said))
+        for remark, title in _TITLES.items()
     ]
-    return [section for section in found if section.notices]
+    return [section for section in (*found, Section("No evidence", _by_text(no_evidence))) if section.notices]
 
 
 def change_sections(changes: Iterable[Change]) -> list[Section]:
-    """One for each kind. A crash or a fix is never counted in with others."""
+    """One section for each kind of change. A crash or a fix gets a notice of its own."""
     by_kind = defaultdict(list)
     for change in changes:
         by_kind[change.kind].append((change.key, change.detail))
-    found = []
-    for kind, remarks in by_kind.items():
-        section = _section(kind, kind.capitalize(), remarks)
-        if not kind.endswith("evidence"):
-            section = Section(kind, section.title, [Notice(text, [key]) for key, text in remarks])
-        found.append(section)
-    return found
-
-
-def endings(block: Block) -> list[str]:
-    """A line for each signature and then each exception, so that two crashes look like two."""
-    crashes, errors = defaultdict(list), defaultdict(list)
-    for cell in (cell for row in block.rows for cell in row.cells if cell):
-        if cell.outcome.is_bad:
-            crashes[cell.signature or f"{cell.outcome} with no telling stack"].append(cell.environment)
-        elif cell.exception:
-            errors[f"error: {cell.exception.type}"].append(cell.environment)
-    lines = [
-        f"{one_line(text, 160)} ({listed(list(dict.fromkeys(environments)), 3)})"
-        for text, environments in (*crashes.items(), *errors.items())
+    return [
+        Section(
+            kind.capitalize(),
+            _by_text(found) if kind.endswith("evidence") else [Notice(text, [key]) for key, text in found],
+        )
+        for kind, found in by_kind.items()
     ]
-    if len(lines) > _MOST_ENDINGS:
-        return [*lines[: _MOST_ENDINGS - 1], f"and {len(lines) - _MOST_ENDINGS + 1:,} more"]
-    return lines
 
 
-def _section(name: str, title: str, remarks: Iterable[tuple[CellKey, str]]) -> Section:
-    by_text = defaultdict(list)
-    for key, text in dict.fromkeys(remarks):
-        by_text[text].append(key)
-    return Section(name, title, [Notice(text, keys) for text, keys in by_text.items()])
+def _by_text(texts: Iterable[tuple[CellKey, str]]) -> list[Notice]:
+    cells = defaultdict(list)
+    for key, text in texts:
+        cells[text].append(key)
+    return [Notice(text, keys) for text, keys in cells.items()]

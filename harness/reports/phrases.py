@@ -1,18 +1,22 @@
 """Sentences that all reports share. They are plain text: each report escapes them in its own way."""
 
 import re
+from collections import defaultdict
 from collections.abc import Mapping
 from urllib.parse import quote
 
 from harness.reports.layout import Block, Table
+from harness.reports.marks import Remark
 from harness.spec.outcomes import Outcome
 from harness.text import counted, listed
-from harness.verdicts.results import CellKey, Provenance
+from harness.verdicts.outcomes import crashed_child
+from harness.verdicts.results import Cell
 from harness.verdicts.summaries import Boundary, CaseSummary, Span, Workaround
 
 # Control characters, and those that reorder or break a line of text.
 _INVISIBLE = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
 _OUTCOMES = tuple(Outcome)
+_MOST_ENDINGS = 5
 
 CAVEAT = (
     "Only some releases were run: a range says nothing of those in between, "
@@ -42,17 +46,34 @@ def counts(by_outcome: Mapping[Outcome, int]) -> str:
     return ", ".join(f"{n}{'' if index else total} {outcome}" for index, (n, outcome) in enumerate(found))
 
 
-def repeat_command(key: CellKey, provenance: Provenance | None) -> list[str]:
-    case, variant, environment = key
-    words = ["crashmatrix", "run", "--case", f"{case}/{variant}", "--env", environment]
-    if provenance:
-        words += ["--engine", provenance.machine.engine]
-        for name, value in provenance.variables.items():
-            words += ["--set-env", f"{name}={value}"]
-    return words
+def failure(cell: Cell) -> str:
+    """How a bad cell failed: its signature, and whether it was only a child process that crashed."""
+    signature = cell.signature or f"{cell.outcome} with no telling stack"
+    return f"{signature}, in a child process" if crashed_child(cell) else signature
+
+
+def endings(block: Block) -> list[str]:
+    """A line for each way in which the case's cells failed, so that two crashes look like two."""
+    crashes, errors = defaultdict(list), defaultdict(list)
+    for row in block.rows:
+        for cell, mark in zip(row.cells, row.marks, strict=True):
+            if cell is None or Remark.UNRELATED.sign in mark.signs:
+                continue
+            if cell.outcome.is_bad:
+                crashes[failure(cell)].append(cell.environment)
+            elif cell.exception:
+                errors[f"error: {cell.exception.type}"].append(cell.environment)
+    lines = [
+        f"{one_line(text, 160)} ({listed(list(dict.fromkeys(environments)), 3)})"
+        for text, environments in (*crashes.items(), *errors.items())
+    ]
+    if len(lines) > _MOST_ENDINGS:
+        return [*lines[: _MOST_ENDINGS - 1], f"and {len(lines) - _MOST_ENDINGS + 1:,} more"]
+    return lines
 
 
 def extent(table: Table) -> str:
+    """How many cases and environments the table has, and when they were measured."""
     size = f"{counted(len(table.cases), 'case')} in {counted(len(table.environments), 'environment')}"
     if not table.dates:
         return f"{size}."
@@ -68,23 +89,19 @@ def headline(block: Block) -> str:
     """The case in a few words: "segfault in torch 1.8.0"."""
     summary = block.summary
     if summary.failing:
-        where = affected(summary) or listed(summary.failing, 3)
+        ranges = [" to ".join(dict.fromkeys((span.versions[0], span.versions[-1]))) for span in summary.spans]
+        where = f"{summary.subject} {listed(ranges, 4)}" if ranges else listed(summary.failing, 3)
         return f"{listed(summary.outcomes)} in {where}{', not in every environment' if summary.mixed else ''}"
     if summary.other_failures:
         return f"no trigger failed, but {listed(summary.other_failures, 3)} did"
     if not summary.measured:
         return "no evidence yet"
-    if block.silent:  # where it may well crash
-        return f"has not failed, but {listed(block.silent, 3)} gave no evidence"
+    if block.without_evidence:  # where it may well crash
+        return f"has not failed, but {listed(block.without_evidence, 3)} gave no evidence"
     return "has not failed in any environment"
 
 
-def affected(summary: CaseSummary) -> str:
-    ranges = [" to ".join(dict.fromkeys((span.versions[0], span.versions[-1]))) for span in summary.spans]
-    return f"{summary.subject} {listed(ranges, 4)}" if ranges else ""
-
-
-def way_out(summary: CaseSummary) -> str:
+def first_without_crash(summary: CaseSummary) -> str:
     """The first release after the last affected one that was measured to be free of the crash."""
     fixed = summary.spans[-1].first_fixed if summary.spans else None
     return _boundary(fixed) if fixed else ""

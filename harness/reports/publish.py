@@ -1,20 +1,25 @@
-"""Writing the published files."""
+"""Writes the published files, and never replaces or removes a file of the user's."""
 
+import os
+import re
 from pathlib import Path
 
 from harness.errors import BadInput
 from harness.files import write_atomically
 from harness.reports.layout import Table
-from harness.reports.markdown import readme
-from harness.reports.page import page
+from harness.reports.published import MADE_BY
+from harness.reports.published.page import page
+from harness.reports.published.readme import readme
 from harness.verdicts.results import Results
 
 PAGES = ("index.html", "README.md")
 EXTRAS = ("heatmap.svg", "heatmap.png", "results.csv", "badge.svg")
 
-# Every file has one of these near its start, by which it is told from a file of the user's.
-_CREATOR = "Made by crashmatrix"
-_OUR_OWN = (_CREATOR.encode(), b"case,variant,environment,outcome,role,subject,")
+# How our files start. A user's file that only mentions crashmatrix does not match.
+_OUR_OWN = re.compile(
+    rb"(<!doctype html>\n|<svg .*\n)?<!-- %(made)b|case,variant,environment,outcome,role,subject,"
+    rb"|(?s:<\?xml .*<dc:title>|\x89PNG.*Software\0)%(made)b" % {b"made": MADE_BY.encode()}
+)
 
 
 def write_reports(results: Results, folder: Path, *, everything: bool = True) -> None:
@@ -50,20 +55,19 @@ def check_folder(folder: Path, *, everything: bool = True) -> None:
 
 
 def _is_foreign(path: Path) -> bool:
-    try:
-        with path.open("rb") as file:
-            start = file.read(2048)
-    except (FileNotFoundError, NotADirectoryError):
+    """Whether something is there that crashmatrix did not write. It writes no links and no empty files."""
+    if not os.path.lexists(path):
         return False
-    except OSError:
+    if path.is_symlink() or not path.is_file() or not os.access(path, os.R_OK):
         return True
-    return bool(start) and not any(marker in start for marker in _OUR_OWN)
+    with path.open("rb") as file:
+        return not _OUR_OWN.match(file.read(2048))
 
 
 def _extras(table: Table) -> dict[str, bytes]:
     # matplotlib and pandas take a second to import, which a filtered run does not spend.
-    from harness.reports.badge import badge
-    from harness.reports.heatmap import pictures
-    from harness.reports.spreadsheet import csv
+    from harness.reports.published.badge import badge
+    from harness.reports.published.heatmap import pictures
+    from harness.reports.published.spreadsheet import csv
 
-    return dict(zip(EXTRAS, (*pictures(table, _CREATOR), csv(table), badge(table, _CREATOR)), strict=True))
+    return dict(zip(EXTRAS, (*pictures(table), csv(table), badge(table)), strict=True))

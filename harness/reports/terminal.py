@@ -1,21 +1,23 @@
-"""The table in a terminal. Everything is printed as `Text`, so that nothing is taken for markup."""
+"""The table in a terminal. Everything is printed as `Text`, so that nothing is taken for rich's markup."""
 
 import re
+import textwrap
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import filterfalse
-from typing import NamedTuple, get_args
+from typing import get_args
 
-from rich.console import Console
+import rich.table
+from rich.cells import cell_len
+from rich.console import Console, RenderableType
+from rich.padding import Padding
 from rich.text import Text
 
 from harness.reports import phrases
 from harness.reports.layout import Block, Fold, Group, Table
-from harness.reports.marks import SIGNS, SKIPPED, Mark, Tone
-from harness.reports.notices import Section, change_sections, endings, sections
+from harness.reports.marks import SKIPPED, Mark, Tone
+from harness.reports.notices import SURPRISES, Section, change_sections, sections
 from harness.reports.phrases import one_line
 from harness.spec.model import Role
-from harness.spec.outcomes import Outcome
 from harness.text import counted, listed, without_commands
 from harness.verdicts.results import Cell, Change, Results
 
@@ -32,178 +34,146 @@ _GAP = 2
 _MOST_NOTICES = 30
 _MOST_GRIDS = 10
 
-# A row's name and its marks; a heading has none.
-_Line = tuple[Text, list[Mark] | None]
+# A row's name and its marks. A heading between rows has no marks.
+_NamedMarks = tuple[Text, Sequence[Mark]]
+_Parts = Iterator[RenderableType]
 
 
 def print_table(results: Results, console: Console) -> None:
     """Prints the table, then the surprises, the doubts and the reasons for no evidence."""
     table = Table(results)
-    _print([*_tables(table, console), *_notices(table, console), *_totals(table, console)], console)
+    notices = (part for section in sections(table) for part in _section(section, _MOST_NOTICES))
+    _print([*_tables(table, console.width), *notices, *_legend(table, console.width)], console)
 
 
 def print_changes(changes: Sequence[Change], gone: int, console: Console) -> None:
-    """`gone` counts the measured cells that the newer table no longer plans."""
-    lines = [line for section in change_sections(changes) for line in _section(section, console, None)]
+    """Prints how two tables differ. `gone` counts the measured cells that the newer one no longer plans."""
+    parts = [part for section in change_sections(changes) for part in _section(section, None)]
     if all(change.kind == "noise" for change in changes):
-        lines.append(Text("Nothing changed but noise." if changes else "Nothing changed."))
+        parts.append(_text("Nothing changed but noise." if changes else "Nothing changed."))
     if gone:
-        lines.append(Text(f"Not compared: {counted(gone, 'cell')} that only the older table has."))
-    _print(lines, console)
+        parts.append(_text(f"Not compared: {counted(gone, 'cell')} that only the older table has."))
+    _print(parts, console)
 
 
-def _print(lines: Iterable[Text], console: Console) -> None:
-    console.print(Text("\n").join(map(_finished, lines)), soft_wrap=True)
+def _print(parts: Iterable[RenderableType], console: Console) -> None:
+    """Wrapping can move a command for GitHub Actions to a line's start, so the finished lines are checked."""
+    lines = []
+    for segments in (line for part in parts for line in console.render_lines(part, pad=False)):
+        line = Text.assemble(*((segment.text, segment.style or "") for segment in segments))
+        line.rstrip()
+        lines.append(line if (safe := without_commands(line.plain)) == line.plain else Text(safe))
+    console.print(Text("\n").join(lines), soft_wrap=True)
 
 
-def _finished(line: Text) -> Text:
-    line.rstrip()
-    return line if (safe := without_commands(line.plain)) == line.plain else Text(safe)
+def _text(text: str, style: str = "", indent: int = 0) -> RenderableType:
+    return Padding.indent(Text(one_line(text, 2000), style), indent)
 
 
-def _tables(table: Table, console: Console) -> Iterator[Text]:
-    blocks = list(table.blocks)
-    if len(blocks) == 1 and len(blocks[0].rows) == 1:
-        yield from _releases(table, table.groups[0], console)
+def _mark(mark: Mark) -> Text:
+    text = "-" if mark == SKIPPED else str(mark)
+    return Text(text, _STYLES[mark.tone] + (" reverse" if mark.is_surprise else ""))
+
+
+def _aligned(heading: Sequence[Text], rows: Iterable[Sequence[Text]]) -> rich.table.Table:
+    columns = (rich.table.Column(overflow="fold") for _ in heading)
+    aligned = rich.table.Table.grid(*columns, padding=(0, _GAP, 0, 0))
+    for row in (heading, *rows):
+        aligned.add_row(*row)
+    return aligned
+
+
+def _tables(table: Table, width: int) -> _Parts:
+    if len(table.blocks) == 1 and len(table.blocks[0].rows) == 1:
+        yield from _list_of_environments(table, table.groups[0])
         return
-    idle = [block for block in blocks if _is_idle(block)]
-    if len(blocks) - len(idle) > _MOST_GRIDS:
-        yield from _overview(table, console)
+    idle = [block.case.name for block in table.blocks if not block.was_run]
+    if len(table.blocks) - len(idle) > _MOST_GRIDS:
+        yield from _grid_for_each_package(table, width)
     else:
-        for group in table.groups:
-            for block in filterfalse(_is_idle, group.blocks):
-                yield from _title(block, console)
-                subject = Text(f"  {one_line(group.subject or '')}", "dim")
-                yield from _grid(group, subject, list(_all_rows(block)), console)
-                for line in endings(block):
-                    yield from _wrapped(Text(one_line(line), "dim"), console, indent=2, hanging=2)
-                yield Text()
+        yield from _grid_for_each_case(table, width)
     if idle:
-        names = listed([block.case.name for block in idle], 40)
-        yield from _wrapped(Text(one_line(f"Not run in any environment: {names}.", 2000), "dim"), console)
-        yield Text()
+        yield from (_text(f"Not run in any environment: {listed(idle, 40)}.", "dim"), "")
 
 
-def _overview(table: Table, console: Console) -> Iterator[Text]:
-    """A grid for each package, where one for each case would fill many screens."""
+def _title(block: Block) -> Text:
+    return Text.assemble((one_line(block.case.name), "bold"), ": ", one_line(phrases.headline(block)))
+
+
+def _grid_for_each_case(table: Table, width: int) -> _Parts:
+    for group, block in ((each, block) for each in table.groups for block in each.blocks if block.was_run):
+        rows: list[_NamedMarks] = []
+        for role in get_args(Role):
+            found = [row for row in block.rows if row.variant.role == role]
+            if found and role != "trigger":
+                rows.append((Text(f"  {role}s:", "dim"), ()))
+            indent = "  " if role == "trigger" else "    "
+            rows += [(Text(indent + one_line(row.variant.name)), row.marks) for row in found]
+        yield _title(block)
+        yield from _grid(group, Text(f"  {one_line(group.subject or '')}", "dim"), rows, width, unfolded=5)
+        yield from (*(_text(line, "dim", 2) for line in phrases.endings(block)), "")
+
+
+def _grid_for_each_package(table: Table, width: int) -> _Parts:
+    """Shows the triggers, and other variants only where they failed or surprised."""
     for group in table.groups:
-        if rows := [row for block in filterfalse(_is_idle, group.blocks) for row in _telling_rows(block)]:
-            yield from _grid(group, Text(one_line(group.title), "bold"), rows, console, unfolded=3)
-            yield Text()
-    yield from _wrapped(Text("index.html has the controls, workarounds and stacks.", "dim"), console)
-    yield Text()
+        rows: list[_NamedMarks] = []
+        for block in (block for block in group.blocks if block.was_run):
+            shown = [
+                row
+                for row in block.rows
+                if row.variant.role == "trigger" or any(mark.is_bad or mark.is_surprise for mark in row.marks)
+            ] or block.rows
+            rows.append((Text(f"  {one_line(block.case.name)}"), shown[0].marks if len(shown) == 1 else ()))
+            if len(shown) > 1:
+                rows += [(Text(f"    {one_line(row.variant.name)}"), row.marks) for row in shown]
+        if rows:
+            yield from (*_grid(group, Text(one_line(group.title), "bold"), rows, width, unfolded=3), "")
+    yield from (_text("index.html has the controls, workarounds and stacks.", "dim"), "")
 
 
-def _telling_rows(block: Block) -> list[_Line]:
-    """The triggers, and any other variant that failed or surprised."""
-    name = Text(f"  {one_line(block.case.name)}")
-    rows = [
-        row
-        for row in block.rows
-        if row.variant.role == "trigger" or any(mark.is_bad or "!" in mark.signs for mark in row.marks)
-    ] or block.rows
-    if len(rows) == 1:
-        return [(name, rows[0].marks)]
-    return [(name, None), *((Text(f"    {one_line(row.variant.name)}"), row.marks) for row in rows)]
-
-
-def _all_rows(block: Block) -> Iterator[_Line]:
-    for role in get_args(Role):
-        found = [row for row in block.rows if row.variant.role == role]
-        if found and role != "trigger":
-            yield Text(f"  {role}s:", "dim"), None
-        for row in found:
-            yield Text(("  " if role == "trigger" else "    ") + one_line(row.variant.name)), row.marks
-
-
-def _is_idle(block: Block) -> bool:
-    return all(cell is None or cell.outcome is Outcome.SKIPPED for row in block.rows for cell in row.cells)
-
-
-def _title(block: Block, console: Console) -> Iterator[Text]:
-    title = Text.assemble((one_line(block.case.name), "bold"), ": ", one_line(phrases.headline(block)))
-    return _wrapped(title, console, hanging=2)
-
-
-def _marked(mark: Mark) -> Text:
-    text = "-" if mark.word == "skipped" and not mark.signs else str(mark)
-    return Text(text, _STYLES[mark.tone] + (" reverse" if "!" in mark.signs else ""))
-
-
-def _grid(
-    group: Group, subject: Text, rows: Sequence[_Line], console: Console, unfolded: int = 5
-) -> Iterator[Text]:
+def _grid(group: Group, corner: Text, rows: Sequence[_NamedMarks], width: int, unfolded: int) -> _Parts:
     """Rows against releases, continued below where the terminal is too narrow."""
-    names, marked = [name for name, _ in rows], [marks for _, marks in rows if marks]
-    room = console.width - _width([subject, *names])
-    folds = group.folds(marked, room=unfolded)
+    names, marked = [corner, *(name for name, _ in rows)], [marks for _, marks in rows if marks]
+    room = width - _width(names)
     columns = {
-        fold: _Column(_heading(fold), [_marked(marks[fold.first]) if marks else Text() for _, marks in rows])
-        for fold in folds
+        fold: [_heading(fold), *(_mark(marks[fold.first]) if marks else Text() for _, marks in rows)]
+        for fold in group.folds(marked, room=unfolded)
     }
-    # Columns without evidence give way first: a line below the table says the same.
-    aside = defaultdict(list)
-    if sum(column.width for column in columns.values()) > room:
-        for fold in folds:
+    # Columns without evidence give way first: a line below the grid says the same.
+    left_out = defaultdict(list)
+    if sum(_width(column) + _GAP for column in columns.values()) > room:
+        for fold in list(columns):
             marks = {row[fold.first] for row in marked} - {SKIPPED}
             if len(marks) == 1 and (mark := marks.pop()).tone == "none":
-                aside[mark].append(fold)
+                left_out[mark].append(str(fold))
                 del columns[fold]
-    for index, part in enumerate(_parts(columns.values(), room)):
-        if index:
-            yield Text()
-        depth = max(len(column.heading) for column in part)
-        part = [_Column([subject], names), *part]
-        yield from _aligned([[*top, *[Text()] * (depth - len(top)), *rest] for top, rest in part])
-    for mark, gaps in aside.items():
-        where = listed([_inline(fold) for fold in gaps], 12)
-        yield from _wrapped(Text.assemble(_marked(mark), ": ", one_line(where)), console, indent=2, hanging=2)
+    parts: list[list[list[Text]]] = []
+    for column in columns.values():
+        if not parts or sum(_width(each) + _GAP for each in (*parts[-1], column)) > room:
+            parts.append([])
+        parts[-1].append(column)
+    for part in parts:
+        heading, *body = zip(names, *part, strict=True)
+        yield Padding(_aligned(heading, body), (int(part is not parts[0]), 0, 0, 0))
+    yield from (_text(f"{mark}: {listed(folds, 12)}", _STYLES["none"], 2) for mark, folds in left_out.items())
 
 
-class _Column(NamedTuple):
-    heading: list[Text]
-    body: list[Text]
-
-    @property
-    def width(self) -> int:
-        return _width(self.heading + self.body) + _GAP
+def _width(column: Iterable[Text]) -> int:
+    return max(cell_len(line) for text in column for line in text.plain.split("\n"))
 
 
-def _parts(columns: Iterable[_Column], room: int) -> Iterator[list[_Column]]:
-    part: list[_Column] = []
-    used = 0
-    for column in columns:
-        width = column.width
-        if part and used + width > room:
-            yield part
-            part, used = [], 0
-        part.append(column)
-        used += width
-    if part:
-        yield part
+def _heading(fold: Fold) -> Text:
+    """Long names are broken after hyphens, so that they do not widen their column much."""
+    lines = [
+        Text(piece, "dim" if line == fold.note else "bold")
+        for line in fold.heading
+        for piece in textwrap.wrap(one_line(line), 12, break_long_words=False)
+    ]
+    return Text("\n").join(lines)
 
 
-def _heading(fold: Fold) -> list[Text]:
-    releases = [*_narrow(fold.label), *([f"to {one_line(fold.until)}"] if fold.until else [])]
-    return [*(Text(line, "bold") for line in releases), *(Text(line, "dim") for line in _narrow(fold.note))]
-
-
-def _inline(fold: Fold) -> str:
-    return fold.label + (f" to {fold.until}" if fold.until else "") + (f" ({fold.note})" if fold.note else "")
-
-
-def _narrow(name: str) -> list[str]:
-    """A name on as many lines as it takes not to widen its column much."""
-    lines: list[str] = []
-    for piece in re.split(r"(?<=-)", one_line(name)):
-        if lines and len(lines[-1] + piece) <= 12:
-            lines[-1] += piece
-        elif piece:
-            lines.append(piece)
-    return lines
-
-
-def _releases(table: Table, group: Group, console: Console) -> Iterator[Text]:
+def _list_of_environments(table: Table, group: Group) -> _Parts:
     """One line for each environment: the shape of `try` and `bisect`, which have a single variant."""
     (block,) = group.blocks
     (row,) = block.rows
@@ -211,6 +181,7 @@ def _releases(table: Table, group: Group, console: Console) -> Iterator[Text]:
         return
     held = [cell.packages if cell else {} for cell in row.cells]
     asked = [name for column in group.columns for name in table.environments[column.environment].named]
+    # The subject, and the packages whose versions vary.
     names = [
         name
         for name in dict.fromkeys([*block.case.packages, *asked, "python"])
@@ -220,77 +191,40 @@ def _releases(table: Table, group: Group, console: Console) -> Iterator[Text]:
     if len(set(versions)) < len(versions) or not all(map(any, versions)):
         names = [*names[:1], "environment"]
         versions = [(*v[:1], column.environment) for v, column in zip(versions, group.columns, strict=True)]
-    columns = [
-        [Text(one_line(name), "bold"), *(Text(one_line(version)) for version in found)]
-        for name, found in zip(names, zip(*versions, strict=True), strict=True)
-    ]
-    columns.append([Text("outcome", "bold"), *(_marked(mark._replace(rate="")) for mark in row.marks)])
-    columns.append([Text("k/n", "bold"), *(Text(_rate(cell)) for cell in row.cells)])
-    indent = sum(_width(column) + _GAP for column in columns)
-    yield from _title(block, console)
-    for line, detail in zip(_aligned(columns), ["", *map(_detail, row.cells)], strict=True):
-        if console.width - indent >= 30:
-            first, *rest = _wrapped(Text(detail), console, indent=indent)
-            yield from (line + first[indent:], *rest)
-        else:
-            yield line
-            yield from _wrapped(Text(detail), console, indent=4) if detail else ()
-    yield Text()
+    heading = [Text(one_line(name), "bold") for name in (*names, "outcome", "k/n", "")]
+    lines = (
+        [*(Text(one_line(version)) for version in found), _mark(mark._replace(rate="")), *_details(cell)]
+        for found, mark, cell in zip(versions, row.marks, row.cells, strict=True)
+    )
+    yield from (_title(block), _aligned(heading, lines), "")
 
 
-def _rate(cell: Cell | None) -> str:
-    return f"{cell.failed or cell.total}/{cell.total}" if cell and cell.total else ""
+def _details(cell: Cell | None) -> tuple[Text, Text]:
+    """The cell's k of n, and how it failed."""
+    if cell is None or not cell.total:
+        return Text(), Text()
+    signature = phrases.failure(cell) if cell.outcome.is_bad else None
+    said = (signature, cell.exception, len(cell.counts) > 1 and phrases.counts(cell.counts))
+    details = "; ".join(one_line(str(part), 200) for part in said if part)
+    return Text(f"{cell.failed or cell.total}/{cell.total}"), Text(details)
 
 
-def _detail(cell: Cell | None) -> str:
-    if cell is None or not cell.outcome.is_evidence:
-        return ""
-    mixed = len(cell.counts) > 1 and phrases.counts(cell.counts)
-    said = (cell.signature, cell.exception and str(cell.exception), mixed)
-    return "; ".join(one_line(part, 200) for part in said if part)
-
-
-def _notices(table: Table, console: Console) -> Iterator[Text]:
-    for section in sections(table):
-        yield from _section(section, console, _MOST_NOTICES)
-
-
-def _section(section: Section, console: Console, most: int | None) -> Iterator[Text]:
-    style = "bold red" if section.name in ("surprises", "new crash") else "bold"
-    yield Text(f"{section.title} ({counted(section.cells, 'cell')})", style)
+def _section(section: Section, most: int | None) -> _Parts:
+    yield _text(
+        f"{section.title} ({section.size})",
+        "bold red" if section.title in (SURPRISES, "New crash") else "bold",
+    )
     for notice in section.notices[:most]:
-        yield from _wrapped(Text(one_line(notice.where)), console, indent=2)
-        yield from _wrapped(Text(one_line(notice.text), "dim"), console, indent=4)
+        yield from (_text(notice.where, indent=2), _text(one_line(notice.text), "dim", 4))
     if most and len(section.notices) > most:
-        yield Text(f"  and {len(section.notices) - most:,} more, which results.json and --json list")
-    yield Text()
+        yield _text(f"and {len(section.notices) - most:,} more, which results.json and --json list", indent=2)
+    yield ""
 
 
-def _totals(table: Table, console: Console) -> Iterator[Text]:
-    legend = [f"{sign} {meaning}" for sign, meaning in SIGNS.items() if sign in table.signs]
-    if any(mark.word == "skipped" for block in table.blocks for row in block.rows for mark in row.marks):
-        legend.append("- skipped: the environment lacks what the variant needs")
-    for line in legend:
-        yield from _wrapped(Text(line, "dim"), console, hanging=2)
-    totals = phrases.tally(table)
-    # Joined while wrapping, so that no number is parted from its word.
-    for text in _wrapped(Text(f"Cells: {re.sub(r'(?<=[0-9]) ', '_', totals)}."), console, hanging=2):
-        yield Text(text.plain.replace("_", " "))
-
-
-def _width(column: Sequence[Text]) -> int:
-    return max(text.cell_len for text in column)
-
-
-def _aligned(columns: Sequence[Sequence[Text]]) -> Iterator[Text]:
-    widths = [_width(column) + _GAP for column in columns]
-    for texts in zip(*columns, strict=True):
-        line = Text()
-        for text, width in zip(texts, widths, strict=True):
-            line.append_text(text).append(" " * (width - text.cell_len))
-        yield line
-
-
-def _wrapped(text: Text, console: Console, *, indent: int = 0, hanging: int = 0) -> Iterator[Text]:
-    for index, line in enumerate(text.wrap(console, max(console.width - indent - hanging, 20))):
-        yield Text(" " * (indent + (hanging if index else 0))) + line
+def _legend(table: Table, width: int) -> _Parts:
+    yield from (_text(f"{sign} {meaning}", "dim") for sign, meaning in table.signs.items())
+    if any(SKIPPED in row.marks for block in table.blocks for row in block.rows):
+        yield _text("- skipped: the environment lacks what the variant needs", "dim")
+    # Wrapped here, so that no number is parted from its word.
+    tally = re.sub(r"(?<=\d) ", "_", f"Cells: {phrases.tally(table)}.")
+    yield Text(textwrap.fill(tally, width, subsequent_indent="  ").replace("_", " "))

@@ -2,6 +2,7 @@
 
 import shlex
 import shutil
+from datetime import UTC, datetime, timedelta
 
 import pytest
 from msgspec.structs import replace
@@ -9,6 +10,7 @@ from selenium import webdriver
 from selenium.webdriver import Keys
 from selenium.webdriver.support.ui import Select, WebDriverWait
 
+from harness.redaction import WITHHELD
 from harness.reports.publish import write_reports
 from harness.spec.outcomes import Outcome
 from harness.verdicts.results import PastNight
@@ -103,7 +105,7 @@ def test_a_cell_opens_to_its_evidence_in_one_click(page):
         "segfault",
         counts={Outcome.PASS: 2, Outcome.SEGFAULT: 1},
         attempts=attempts,
-        provenance=replace(PROVENANCE, variables={"FLAGS": "a b"}),
+        provenance=replace(PROVENANCE, variables={"FLAGS": "a b", "HF_TOKEN": WITHHELD}),
         history=(PastNight("2027-01-01T00:00:00Z", Outcome.PASS, {Outcome.PASS: 3}),),
     )
     page.open(results([crashed]))
@@ -120,6 +122,9 @@ def test_a_cell_opens_to_its_evidence_in_one_click(page):
         "2027-01-02T03:04:05Z",
         "3 of 3 pass 2027-01-01",
         "crashmatrix run --case crash/main --env lib-1.0 --engine docker --set-env 'FLAGS=a b'",
+        '--set-env HF_TOKEN="$HF_TOKEN"',
+        "Withheld HF_TOKEN",
+        "the process died of SIGSEGV at address 0x8. At line 3 of crash.py.",
         "crashmatrix shell crash/main lib-1.0",
     ):
         assert expected in shown
@@ -141,6 +146,17 @@ def test_a_cell_opens_to_its_evidence_in_one_click(page):
 def test_a_cell_has_its_own_link(page, address, expected):
     page.open(ordinary(), f"#{address}")
     assert expected in page.evidence()
+
+
+def test_the_page_works_out_its_age_when_it_is_opened(page):
+    def measured(days, version):
+        date = (datetime.now(UTC) - timedelta(days=days)).isoformat()
+        return cell("pass", version, provenance=replace(PROVENANCE, date=date))
+
+    page.open(results([measured(9, "1.0"), measured(70, "1.1")]))
+    assert page.texts("#age.stale") == ["Last measured 9 days ago, the oldest cells 70 days ago."]
+    page.open(results([measured(0, "1.0")]))
+    assert page.texts("#age:not(.stale)") == ["Measured today."]
 
 
 def test_folded_environments_can_all_be_reached(page):

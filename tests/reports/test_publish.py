@@ -10,12 +10,12 @@ from msgspec.structs import replace
 
 from harness.errors import BadInput
 from harness.reports import github
-from harness.reports.badge import status
-from harness.reports.heatmap import pictures
 from harness.reports.layout import Table
-from harness.reports.markdown import readme
 from harness.reports.publish import EXTRAS, PAGES, write_reports
-from harness.reports.spreadsheet import csv as spreadsheet
+from harness.reports.published.badge import message_and_colour
+from harness.reports.published.heatmap import pictures
+from harness.reports.published.readme import readme
+from harness.reports.published.spreadsheet import csv as spreadsheet
 from harness.verdicts.results import EnvironmentInfo, Results, write_results
 from tests.commands import crashmatrix
 from tests.reports.samples import cell, hostile, large, ordinary, results, series
@@ -63,15 +63,22 @@ def test_a_quick_report_leaves_nothing_stale_or_linked(tmp_path):
     assert not [name for name in EXTRAS for page in left.values() if name.encode() in page]
 
 
+@pytest.mark.parametrize("mine", ["mine", "", "# Ours\n<!-- Made by crashmatrix -->"])
 @pytest.mark.parametrize("name", PAGES + EXTRAS)
-def test_a_file_of_the_users_is_neither_replaced_nor_removed(tmp_path, name):
-    (tmp_path / name).write_text("mine")
+def test_a_file_of_the_users_is_neither_replaced_nor_removed(tmp_path, name, mine):
+    (tmp_path / name).write_text(mine)
     with pytest.raises(BadInput, match="was not made by crashmatrix"):
         write_reports(ordinary(), tmp_path)
-    assert contents(tmp_path) == {name: b"mine"}
+    assert contents(tmp_path) == {name: mine.encode()}
     if name in EXTRAS:
         write_reports(ordinary(), tmp_path, everything=False)
-        assert (tmp_path / name).read_text() == "mine"
+        assert (tmp_path / name).read_text() == mine
+
+
+def test_a_link_of_the_users_is_not_replaced(tmp_path):
+    (tmp_path / "README.md").symlink_to("not-there-yet")
+    with pytest.raises(BadInput, match="was not made by crashmatrix"):
+        write_reports(ordinary(), tmp_path, everything=False)
 
 
 def test_a_folder_that_cannot_be_made_is_bad_input(tmp_path):
@@ -92,7 +99,7 @@ def test_odd_results_still_give_sound_files(tmp_path, found):
 def test_one_crash_among_hundreds_of_columns_is_still_painted():
     def reddish(outcome):
         outcomes = ["pass", "error"] * 150 + [outcome] + ["pass", "error"] * 150
-        picture = imread(io.BytesIO(pictures(Table(results(series(*outcomes))), "test")[1]))
+        picture = imread(io.BytesIO(pictures(Table(results(series(*outcomes))))[1]))
         table = picture[: len(picture) * 3 // 5]  # above the legend
         return ((table[..., 0] - table[..., 1]) > 0.3).any()
 
@@ -177,7 +184,7 @@ def test_no_field_of_the_csv_is_a_formula(text):
     ],
 )
 def test_the_badge(found, message):
-    assert status(Table(found))[0] == message
+    assert message_and_colour(Table(found))[0] == message
 
 
 @pytest.fixture

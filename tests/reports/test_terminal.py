@@ -7,8 +7,9 @@ from rich.console import Console
 
 from harness.reports.terminal import print_table
 from harness.spec.outcomes import Outcome
-from harness.verdicts.results import Results
-from tests.reports.samples import ATTEMPTS, case, cell, hostile, ordinary, results, series
+from harness.verdicts.observations import Death, Frame
+from harness.verdicts.results import FailedRerun, Results
+from tests.reports.samples import ATTEMPTS, STACK, case, cell, hostile, ordinary, results, series
 
 
 def printed(found, **options):
@@ -66,6 +67,34 @@ def test_untraced_and_unwatched_attempts_are_marked():
     assert {"1.0 pass*~ 3/3", "child processes: ptrace is refused", "~ some attempts ran untraced"} <= set(
         found
     )
+
+
+def test_left_over_processes_a_crashed_child_and_a_failed_rerun_are_named():
+    child = replace(
+        ATTEMPTS["segfault"], deaths=(Death(signal="SIGSEGV", stack=replace(STACK, first=False)),)
+    )
+    rerun = FailedRerun(date="2027-02-03T00:00:00Z", outcome=Outcome.UNAVAILABLE, reason="no index")
+    cells = [
+        cell("pass", attempts=(replace(ATTEMPTS["pass"], left_over=("sleep 9",)),)),
+        cell("segfault", "1.1", attempts=(child,), failed_rerun=rerun),
+    ]
+    assert {
+        "1.0 pass& 3/3",
+        "still running when the reproducer ended, so we ended: sleep 9",
+        "1.1 segfault< 3/3 release_buffer, in a child process",
+        "measured on 2027-01-02; a rerun on 2027-02-03 was unavailable: no index",
+    } <= set(lines(results(cells)))
+
+
+def test_another_crash_is_not_shown_as_the_cases_own():
+    frames = (Frame("load_plugins", "libother.so", 1), Frame("initialize", "libother.so", 2))
+    other = cell("segfault", "1.1", frames=frames, signature="load_plugins", surprise="expected pass")
+    cells = [cell("segfault", expected=(Outcome.SEGFAULT,)), other, *series("pass", "pass", variant="b")]
+    found = lines(results(cells))
+    assert found[0] == "crash: segfault in lib 1.0"
+    assert found[2:6] == ["main segfault segfault!#", "b pass pass", "release_buffer (lib-1.0)", ""]
+    assert "load_plugins: not the crash that the case describes" in found
+    assert found[-1] == "Cells: 1 segfault, 1 segfault#, 2 pass."
 
 
 @pytest.mark.parametrize("width", [50, 80, 200])

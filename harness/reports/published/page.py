@@ -1,4 +1,4 @@
-"""index.html: one file, with the tables in its markup and each cell's evidence in a block of JSON."""
+"""index.html: one file, with the tables in its markup and each cell's details in a block of JSON."""
 
 import base64
 import hashlib
@@ -11,10 +11,10 @@ from jinja2 import Environment, StrictUndefined
 from markupsafe import Markup
 
 from harness.reports import phrases
-from harness.reports.evidence import Evidence
 from harness.reports.layout import Block, Fold, Group, Row, Table
-from harness.reports.marks import MEANINGS, MISSING, SIGNS, Mark
-from harness.reports.notices import endings, sections
+from harness.reports.marks import MEANINGS, MISSING, Mark
+from harness.reports.notices import sections
+from harness.reports.published.cell_details import CellDetails
 
 _ROOM = 16  # columns that fit a desktop screen; a group with more starts folded
 _NARROW = 5  # a group with no more columns than this takes half the page
@@ -23,41 +23,40 @@ _FEW_ROWS = 12  # up to here, every case starts open
 
 
 def _asset(name: str) -> str:
-    return (files("harness.reports") / "templates" / name).read_text(encoding="utf-8")
+    return (files(__package__) / "templates" / name).read_text(encoding="utf-8")
 
 
 def page(table: Table, *, everything: bool) -> bytes:
-    evidence = Evidence(table)
+    """The whole page. With `everything` it links to the CSV and the heat map."""
+    details = CellDetails(table)
     script = _asset("page.js")
     jinja = Environment(autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True)
     jinja.filters["line"] = phrases.one_line
     body = jinja.from_string(_asset("page.html")).render(
         table=table,
-        grids=[_Grid(table, group, evidence) for group in table.groups],
+        grids=[_Grid(table, group, details) for group in table.groups],
         sections=sections(table),
         packages=sorted({name for case in table.cases for name in case.packages}),
         starts_open=sum(len(case.variants) for case in table.cases) <= _FEW_ROWS,
         everything=everything,
-        link=evidence.link,
-        endings=endings,
+        link=details.link,
         phrases=phrases,
         join_command=shlex.join,
         meanings=MEANINGS,
-        signs=SIGNS,
         style=Markup(_asset("page.css")),
         script_hash=Markup(base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()),
     )
-    # The evidence is complete only now that the markup has linked to it.
-    data = b'\n<script type="application/json" id="evidence">%b</script>\n' % evidence.json()
+    # A cell's details are collected when the markup links to it, so they come last.
+    data = b'\n<script type="application/json" id="evidence">%b</script>\n' % details.json()
     return b"".join((body.encode(), data, f"<script>{script}</script>\n</body>\n</html>\n".encode()))
 
 
 class _Grid:
     """A group's table. Every column is in the markup; a fold hides all but its first."""
 
-    def __init__(self, table: Table, group: Group, evidence: Evidence) -> None:
+    def __init__(self, table: Table, group: Group, details: CellDetails) -> None:
         self._table = table
-        self._evidence = evidence
+        self._details = details
         self.group = group
         self.folds: list[Fold] = group.folds(
             [row.marks for block in group.blocks for row in block.rows], room=_ROOM
@@ -81,9 +80,9 @@ class _Grid:
                     key = (block.case.name, row.variant.name, self.group.columns[index].environment)
                     # The environment was measured, but while it held another release than this column's.
                     elsewhere = mark == MISSING and key in self._table.cells
-                    link = "" if elsewhere else f' href="{self._evidence.link(key)}"'
+                    link = "" if elsewhere else f' href="{self._details.link(key)}"'
                     folded = "" if index == fold.first else " folded"
-                    surprise = " surprise" if "!" in mark.signs else ""
+                    surprise = " surprise" if mark.is_surprise else ""
                     yield f'<td class="{mark.tone}{surprise}{folded}"><a{link}>{_label(mark)}</a></td>'
 
         return Markup("".join(cells()))

@@ -34,6 +34,17 @@ function setUnfolded(group, unfolded) {
   group.querySelector(".unfold")?.setAttribute("aria-pressed", unfolded);
 }
 
+// The age is worked out here, so that a page which is no longer rebuilt still tells the truth.
+function showAge(element) {
+  const [newest, oldest] = ["newest", "oldest"].map((end) => Math.floor((Date.now() - Date.parse(element.dataset[end])) / 86400e3));
+  if (Number.isNaN(newest + oldest)) return;
+  const ago = (days) => (days < 1 ? "today" : `${days} day${days === 1 ? "" : "s"} ago`);
+  element.textContent = oldest === newest ? `Measured ${ago(newest)}.` : `Last measured ${ago(newest)}, the oldest cells ${ago(oldest)}.`;
+  element.classList.toggle("stale", newest > 7);
+}
+
+document.querySelectorAll("#age").forEach(showAge);
+
 // A cell's evidence
 
 const facts = (pairs) => make("dl", {}, pairs.map(([name, text]) => [make("dt", {}, name), make("dd", {}, text)]));
@@ -88,6 +99,7 @@ function evidence(name, place) {
       verdict.counts && make("b", {}, `${verdict.counts} `),
       make("span", { className: "soft" }, `(${verdict.meaning})`)),
     facts([...verdict.remarks, ...about.filter(([, text]) => text)]),
+    part("Evidence", "evidence" in cell, shared(cell, "evidence").map(([said, lines]) => [make("p", {}, said), lines && make("pre", {}, lines)])),
     part("Repeat it", cell.repeat, command(cell.repeat),
       cell.shell && [make("p", { className: "soft" }, "Or open a shell there:"), command(cell.shell)]),
     part("Stack", "frames" in cell, make("pre", {}, pool[cell.frames])),

@@ -1,14 +1,14 @@
 """A badge that says whether the last run went as expected. A known crash is as expected."""
 
 from harness.reports.layout import Table
+from harness.reports.published import MADE_BY
 from harness.text import counted
 from harness.verdicts.status import lacking_evidence
 
 _LABEL = "crash matrix"
 
 
-def status(table: Table) -> tuple[str, str]:
-    """The message and its colour."""
+def message_and_colour(table: Table) -> tuple[str, str]:
     cells = table.cells.values()
     if surprises := sum(bool(cell.surprise) for cell in cells):
         return counted(surprises, "surprise"), "#c1272d"
@@ -20,13 +20,13 @@ def status(table: Table) -> tuple[str, str]:
     return f"no surprises, {failing:,} of {counted(len(table.cases), 'case')} reproduced", "#1a7f37"
 
 
-def badge(table: Table, creator: str) -> bytes:
-    message, colour = status(table)
+def badge(table: Table) -> bytes:
+    message, colour = message_and_colour(table)
     left, right = (round(6.3 * len(text)) + 12 for text in (_LABEL, message))
     # textLength makes the text fit whatever font the reader has.
     return f"""\
 <svg xmlns="http://www.w3.org/2000/svg" width="{left + right}" height="20" role="img">
-<!-- {creator} -->
+<!-- {MADE_BY} -->
 <title>{_LABEL}: {message}</title>
 <clipPath id="round"><rect width="{left + right}" height="20" rx="3"/></clipPath>
 <g clip-path="url(#round)">

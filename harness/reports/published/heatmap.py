@@ -5,7 +5,7 @@ import math
 import warnings
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import matplotlib.style
 from matplotlib.figure import Figure
@@ -15,6 +15,7 @@ from matplotlib.path import Path
 from harness.reports import phrases
 from harness.reports.layout import Block, Fold, Group, Table
 from harness.reports.marks import SIGNS, Mark, Tone
+from harness.reports.published import MADE_BY
 
 # Lengths are in points, measured from the top left corner.
 _MARGIN = 18
@@ -51,33 +52,34 @@ _LEGEND: dict[Tone, str] = {
 _STYLE = {"svg.hashsalt": "crashmatrix", "text.parse_math": False, "text.hinting": "none"}
 
 
-def pictures(table: Table, creator: str) -> tuple[bytes, bytes]:
+def pictures(table: Table) -> tuple[bytes, bytes]:
     """The SVG and the PNG. Neither depends on the date or on the user's matplotlib settings."""
     svg, png = io.BytesIO(), io.BytesIO()
     with matplotlib.style.context(["default", _STYLE]), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing")
         figure = _draw(table)
-        figure.savefig(svg, format="svg", metadata={"Date": None, "Creator": creator})
-        figure.savefig(png, format="png", dpi=132, metadata={"Software": creator})
+        figure.savefig(svg, format="svg", metadata={"Date": None, "Creator": MADE_BY})
+        figure.savefig(png, format="png", dpi=132, metadata={"Software": MADE_BY})
     return svg.getvalue(), png.getvalue()
 
 
-@dataclass(frozen=True)
-class _Panel:
+class _Panel(NamedTuple):
+    """The part of the picture for one package."""
+
     group: Group
     blocks: list[Block]
     folds: list[Fold]
 
     @property
-    def cell(self) -> float:
+    def cell_width(self) -> float:
         return _CELL * min(1, _ROOM / max(len(self.folds), 1))
 
     @property
     def width(self) -> float:
-        return _NAMES + self.cell * len(self.folds)
+        return _NAMES + self.cell_width * len(self.folds)
 
     @property
-    def heading(self) -> float:
+    def heading_height(self) -> float:
         return _LINE * max((len(fold.heading) for fold in self.folds), default=1) + 7
 
 
@@ -93,25 +95,23 @@ class _Sheet:
     def box(self, x: float, y: float, width: float, height: float, tone: Tone) -> None:
         self.boxes[tone] += [(x, y), (x + width, y), (x + width, y + height), (x, y + height), (x, y)]
 
-    def text(
-        self,
-        x: float,
-        y: float,
-        text: str,
-        size: float,
-        colour: str = _INK,
-        *,
-        bold: bool = False,
-        align: str = "left",
-    ) -> None:
-        weight = "bold" if bold else "normal"
-        self.axes.text(x, y + size * 0.36, text, fontsize=size, color=colour, fontweight=weight, ha=align)
+    def text(self, x: float, y: float, text: str, size: float, colour: str = _INK, **style: str) -> None:
+        """Draws text whose middle is at height y. `style` is matplotlib's."""
+        self.axes.text(x, y + size * 0.36, text, {"fontsize": size, "color": colour, **style})
 
     def fitted(self, x: float, y: float, text: str, room: float, colour: str, *, bold: bool = False) -> None:
         """Centred, and shrunk and then shortened to fit."""
         em = 0.66 if bold else 0.58
         text = phrases.one_line(text, max(int(room / (5 * em)), 4))
-        self.text(x, y, text, min(7.5, room / (em * max(len(text), 1))), colour, bold=bold, align="center")
+        self.text(
+            x,
+            y,
+            text,
+            min(7.5, room / (em * max(len(text), 1))),
+            colour,
+            weight="bold" if bold else "normal",
+            ha="center",
+        )
 
     def finish(self, width: float, height: float) -> Figure:
         square = [Path.MOVETO, Path.LINETO, Path.LINETO, Path.LINETO, Path.CLOSEPOLY]
@@ -133,15 +133,14 @@ def _draw(table: Table) -> Figure:
         if (shown := [block for block in group.blocks if block.case.name in kept])
     ]
     sheet = _Sheet()
-    sheet.text(_MARGIN, _MARGIN + 4, "Crash matrix", 15, bold=True)
-    rest = f" index.html has {len(blocks) - len(kept):,} more cases than are drawn here." * (
-        len(blocks) > len(kept)
-    )
+    sheet.text(_MARGIN, _MARGIN + 4, "Crash matrix", 15, weight="bold")
+    undrawn = len(blocks) - len(kept)
+    rest = f" index.html has {undrawn:,} more cases than are drawn here." if undrawn else ""
     sheet.text(_MARGIN, _MARGIN + 22, phrases.one_line(phrases.extent(table) + rest), 8.5, _SOFT)
     top, right = _MARGIN + 40.0, 640.0
     for shelf in _shelves(panels):
         left: float = _MARGIN
-        heading = max(panel.heading for panel in shelf)
+        heading = max(panel.heading_height for panel in shelf)
         for panel in shelf:
             _panel(sheet, panel, left, top + heading)
             right = max(right, left + panel.width + _MARGIN)
@@ -152,22 +151,22 @@ def _draw(table: Table) -> Figure:
 
 
 def _shelves(panels: Sequence[_Panel]) -> list[list[_Panel]]:
-    """Narrow panels stand two abreast."""
+    """The panels in rows. Narrow ones stand two abreast."""
     narrow = [panel for panel in panels if _MARGIN + panel.width + _GAP <= _WIDTH / 2]
     wide = [[panel] for panel in panels if not any(panel is other for other in narrow)]
     return wide + [narrow[index : index + 2] for index in range(0, len(narrow), 2)]
 
 
 def _panel(sheet: _Sheet, panel: _Panel, left: float, top: float) -> None:
-    sheet.text(left, top - 9, phrases.one_line(panel.group.title, 26), 10.5, bold=True)
-    step = math.ceil(_CELL * 0.7 / panel.cell)  # narrowed columns leave room for only some labels
+    sheet.text(left, top - 9, phrases.one_line(panel.group.title, 26), 10.5, weight="bold")
+    step = math.ceil(_CELL * 0.7 / panel.cell_width)  # narrowed columns leave room for only some labels
     for index in range(0, len(panel.folds), step):
         fold = panel.folds[index]
-        middle = left + _NAMES + (index + 0.5) * panel.cell
+        middle = left + _NAMES + (index + 0.5) * panel.cell_width
         for line, text in enumerate(reversed(fold.heading)):
             colour = _SOFT if text == fold.note else _INK
-            sheet.fitted(middle, top - 7 - line * _LINE, text, panel.cell * step - 2, colour)
-    gap = min(2.0, panel.cell / 8)
+            sheet.fitted(middle, top - 7 - line * _LINE, text, panel.cell_width * step - 2, colour)
+    gap = min(2.0, panel.cell_width / 8)
     for number, block in enumerate(panel.blocks):
         y = top + number * _ROW
         failed = block.summary.ever_failed
@@ -177,17 +176,16 @@ def _panel(sheet: _Sheet, panel: _Panel, left: float, top: float) -> None:
             sheet.text(left, y + 13.5, "has not failed where it ran", 6, _SOFT)
         for index, fold in enumerate(panel.folds):
             _, mark = block.overall[fold.first]
-            x = left + _NAMES + index * panel.cell
-            sheet.box(x + gap / 2, y, panel.cell - gap, _ROW - 2, mark.tone)
+            x = left + _NAMES + index * panel.cell_width
+            sheet.box(x + gap / 2, y, panel.cell_width - gap, _ROW - 2, mark.tone)
             if step == 1 and mark.tone != "skipped":
                 colour = _COLOURS[mark.tone][2]
-                label = mark.word + mark.signs
-                middle = x + panel.cell / 2
+                middle, height = x + panel.cell_width / 2, y + (5.5 if mark.rate else 8.5)
                 sheet.fitted(
-                    middle, y + (5.5 if mark.rate else 8.5), label, panel.cell - 5, colour, bold=mark.is_bad
+                    middle, height, mark.word + mark.signs, panel.cell_width - 5, colour, bold=mark.is_bad
                 )
                 if mark.rate:
-                    sheet.text(middle, y + 13, mark.rate, 5.5, colour, align="center")
+                    sheet.text(middle, y + 13, mark.rate, 5.5, colour, ha="center")
 
 
 def _legend(sheet: _Sheet, marks: set[Mark], y: float) -> float:
