@@ -12,8 +12,9 @@ from msgspec.structs import replace
 from harness.reports.marks import MISSING, SIGNS, SKIPPED, Mark, mark_of, overall, remarks_on, tallied
 from harness.spec.outcomes import Outcome, gravest
 from harness.spec.versions import natural_key, parse_version
+from harness.verdicts.expectations import unrelated_crashes
 from harness.verdicts.results import CaseInfo, Cell, CellKey, EnvironmentInfo, Results, VariantInfo
-from harness.verdicts.summaries import CaseSummary, summarize, unrelated_crashes
+from harness.verdicts.summaries import CaseSummary, summarize
 
 
 class Column(NamedTuple):
@@ -156,7 +157,10 @@ class Table:
         self.dates = sorted({cell.date[:10] for cell in self.cells.values() if cell.date})
 
         self.changes = {change.key: change for change in results.changes}
-        unrelated = {key for case in self.cases for key in unrelated_crashes(self._triggers(case))}
+        unrelated: set[CellKey] = set()
+        for case in self.cases:
+            current = [cell for cell in self._by_case.get(case.name, ()) if not cell.outdated]
+            unrelated |= unrelated_crashes(current, case.variants)
         self.remarks = {
             key: remarks_on(cell, self.changes.get(key), is_another_crash=key in unrelated)
             for key, cell in self.cells.items()
@@ -173,12 +177,6 @@ class Table:
         subjects = sorted(by_subject, key=lambda name: (name is None, -len(by_subject[name]), name))
         self.groups = [self._group(subject, by_subject[subject]) for subject in subjects]
         self.blocks = [block for group in self.groups for block in group.blocks]
-
-    def _triggers(self, case: CaseInfo) -> list[Cell]:
-        names = {variant.name for variant in case.variants if variant.role == "trigger"}
-        return [
-            cell for cell in self._by_case.get(case.name, ()) if cell.variant in names and not cell.outdated
-        ]
 
     def _complete(self, case: CaseInfo) -> CaseInfo:
         """The case, also with the variants that only its cells name."""

@@ -36,55 +36,45 @@ _RANK = {word: rank for rank, word in enumerate(MEANINGS)}
 
 
 class Remark(Enum):
-    """What a cell's outcome leaves unsaid: a sign after the outcome, a label, and a line for the legend."""
+    """What a cell's outcome leaves unsaid: a sign after the outcome, and its line for the legend."""
 
-    MIXED = "+", "Mixed", "attempts failed in more than one way, and the rate counts them all"
-    SURPRISE = "!", "Surprise", "a surprise: not what the case expects"
-    INCONCLUSIVE = (
-        "?",
-        "Inconclusive",
-        "inconclusive: these attempts could have missed the crash, or are outdated",
-    )
-    UNRELATED = (
-        "#",
-        "Unrelated",
-        "says nothing of this case: another crash, or an error before the crashing line",
-    )
-    UNWATCHED = "*", "Not watched", "part of an attempt could not be watched"
-    LEFT_OVER = "&", "Left over", "processes outlived the reproducer, and crashmatrix ended them"
-    UNTRACED = "~", "Untraced", "some attempts ran untraced"
-    KEPT = "<", "Kept", "an earlier measurement, kept because a rerun gave no evidence"
-    CHANGED = "^", "Change", "changed since the run before"
+    MIXED = "+", "attempts failed in more than one way, and the rate counts them all"
+    SURPRISE = "!", "a surprise: not what the case expects"
+    INCONCLUSIVE = "?", "inconclusive: these attempts could have missed the crash, or are outdated"
+    UNRELATED = "#", "no evidence on this case: another crash, or the crashing line was not seen to run"
+    UNWATCHED = "*", "part of an attempt could not be watched"
+    LEFT_OVER = "&", "processes outlived the reproducer, and crashmatrix ended them"
+    UNTRACED = "~", "some attempts ran untraced"
+    KEPT = "<", "an earlier measurement, kept because a rerun gave no evidence"
+    CHANGE = "^", "changed since the run before"
 
-    def __init__(self, sign: str, label: str, meaning: str) -> None:
-        self.sign, self.label, self.meaning = sign, label, meaning
+    def __init__(self, sign: str, meaning: str) -> None:
+        self.sign, self.meaning = sign, meaning
+        self.label = self.name.capitalize().replace("_", " ")
 
 
 SIGNS = {remark.sign: remark.meaning for remark in Remark}
-_NEWS = {Remark.SURPRISE.sign, Remark.CHANGED.sign}
+_NEWS = {Remark.SURPRISE.sign, Remark.CHANGE.sign}
 
 
 def remarks_on(cell: Cell, change: Change | None, *, is_another_crash: bool) -> dict[Remark, str]:
     """The remarks that apply to the cell, each with its details."""
     untraced = sum(not attempt.traced for attempt in cell.attempts)
     ended, rerun = left_over(cell), cell.failed_rerun
-    unrelated = None
-    if is_another_crash:
-        unrelated = f"{cell.signature or cell.outcome}: not the crash that the case describes"
-    elif cell.outcome is Outcome.ERROR and cell.obstacle is Obstacle.NOT_REACHED:
-        unrelated = f"{cell.exception or 'an error'}: raised before the code that crashes was reached"
+    unreached = cell.obstacle is Obstacle.NOT_REACHED and cell.outcome.is_evidence
+    another = is_another_crash and f"{cell.signature or cell.outcome}: not the crash that the case describes"
     details = {
         Remark.MIXED: 0 < cell.counts.get(cell.outcome, 0) < cell.failed and listed([*cell.counts]),
         Remark.SURPRISE: cell.surprise,
-        Remark.INCONCLUSIVE: cell.inconclusive,
-        Remark.UNRELATED: unrelated,
+        Remark.INCONCLUSIVE: not unreached and cell.inconclusive,
+        Remark.UNRELATED: cell.inconclusive if unreached else another,
         Remark.UNWATCHED: "; ".join(dict.fromkeys(each.unseen for each in cell.attempts if each.unseen)),
         Remark.LEFT_OVER: ended
         and f"still running when the reproducer ended, so we ended: {listed(ended, 3)}",
         Remark.UNTRACED: untraced and counted(untraced, "attempt"),
         Remark.KEPT: rerun
         and f"measured on {cell.date[:10]}; a rerun on {rerun.date[:10]} was {rerun.outcome}: {rerun.reason}",
-        Remark.CHANGED: change and change.kind != "noise" and f"{change.kind}: {change.detail}",
+        Remark.CHANGE: change and change.kind != "noise" and f"{change.kind}: {change.detail}",
     }
     return {remark: text for remark, text in details.items() if text}
 

@@ -14,8 +14,8 @@ SURPRISES = "Surprises"
 # The most urgent first. The other remarks say enough with their sign.
 _TITLES = {
     Remark.SURPRISE: SURPRISES,
-    Remark.CHANGED: "Changes since the run before",
-    Remark.UNRELATED: "Unrelated to the case",
+    Remark.CHANGE: "Changes since the run before",
+    Remark.UNRELATED: "No evidence on the case's own crash",
     Remark.INCONCLUSIVE: "Inconclusive",
     Remark.KEPT: "Kept from an earlier run",
     Remark.UNWATCHED: "Not fully watched",
@@ -53,7 +53,7 @@ class Section(NamedTuple):
     @property
     def is_news(self) -> bool:
         """Whether it belongs above the table."""
-        return self.title in (SURPRISES, _TITLES[Remark.CHANGED])
+        return self.title in (SURPRISES, _TITLES[Remark.CHANGE])
 
 
 def sections(table: Table) -> list[Section]:

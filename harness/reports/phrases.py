@@ -89,9 +89,9 @@ def headline(block: Block) -> str:
     """The case in a few words: "segfault in torch 1.8.0"."""
     summary = block.summary
     if summary.failing:
-        ranges = [" to ".join(dict.fromkeys((span.versions[0], span.versions[-1]))) for span in summary.spans]
-        where = f"{summary.subject} {listed(ranges, 4)}" if ranges else listed(summary.failing, 3)
-        return f"{listed(summary.outcomes)} in {where}{', not in every environment' if summary.mixed else ''}"
+        cells = [cell for row in block.rows for cell in row.cells if cell and cell.outcome.is_bad]
+        child = " of a child process" if cells and all(map(crashed_child, cells)) else ""
+        return f"{listed(summary.outcomes)}{child} in {_where_it_fails(summary)}"
     if summary.other_failures:
         return f"no trigger failed, but {listed(summary.other_failures, 3)} did"
     if not summary.measured:
@@ -99,6 +99,18 @@ def headline(block: Block) -> str:
     if block.without_evidence:  # where it may well crash
         return f"has not failed, but {listed(block.without_evidence, 3)} gave no evidence"
     return "has not failed in any environment"
+
+
+def _where_it_fails(summary: CaseSummary) -> str:
+    """Releases of the subject, but only if its version is known to make the difference."""
+    failing, measured = len(summary.failing), len(summary.measured)
+    if not summary.subject_matters:
+        if failing < measured:
+            return f"{failing:,} of {measured:,} environments"
+        return f"all {measured:,} environments" if measured > 1 else "the one environment measured"
+    ranges = [" to ".join(dict.fromkeys((span.versions[0], span.versions[-1]))) for span in summary.spans]
+    where = f"{summary.subject} {listed(ranges, 4)}" if ranges else listed(summary.failing, 3)
+    return f"{where}, not in every environment" if summary.mixed else where
 
 
 def first_without_crash(summary: CaseSummary) -> str:
@@ -119,6 +131,8 @@ def sentences(summary: CaseSummary) -> list[str]:
     lines += [_span(summary.subject, span) for span in summary.spans[:4]]
     if len(summary.spans) > 4:
         lines.append(f"It also fails in {counted(len(summary.spans) - 4, 'later range')}.")
+    if summary.spans and not summary.subject_matters:
+        lines.append(f"Nothing here shows that the version of {summary.subject} makes the difference.")
     if summary.alongside:
         others = "; ".join(f"{name} {listed(versions)}" for name, versions in summary.alongside.items())
         lines.append(f"The failing environments have {others}.")

@@ -92,7 +92,7 @@ def test_the_first_screen_says_which_releases_crash(page):
         "crash segfault and hang in lib 1.1 to 1.2 pass segfault hang pass unavailable missing",
         "quiet has not failed, but lib-1.4 and lib-1.5 gave no evidence "
         "pass pass pass? error! unavailable missing",
-        "native segfault in crate 2.0 segfault missing",
+        "native segfault in the one environment measured segfault missing",
     ]
     assert "Workarounds that passed where a trigger failed: detour." in page.texts(".about li")
     assert page.one(".links a").get_attribute("href") == "https://example.org/report/1"

@@ -89,7 +89,9 @@ def test_a_release_that_fails_only_in_some_environments_is_said_to():
     ]
     summary = summarize(case(packages=("lib", "helper")), cells)
     assert (summary.mixed, summary.alongside) == (("1.0",), {"helper": ("2",)})
-    assert headline(Block(case(), summary, [], [])) == "segfault in lib 1.0, not in every environment"
+    assert headline(Block(case(), summary, [], [])) == "segfault in 1 of 2 environments"
+    named = replace(summary, subject_matters=True)
+    assert headline(Block(case(), named, [], [])) == "segfault in lib 1.0, not in every environment"
 
 
 def test_a_workaround_counts_only_where_a_trigger_failed():
@@ -107,7 +109,7 @@ def test_a_workaround_counts_only_where_a_trigger_failed():
         (series("pass", "error"), "has not failed in any environment"),
         (series("unavailable"), "no evidence yet"),
         ([cell("pass"), cell("hang", variant="calm")], "no trigger failed, but calm did"),
-        ([cell("segfault", packages={})], "segfault in lib-1.0"),
+        ([cell("segfault", packages={})], "segfault in the one environment measured"),
     ],
 )
 def test_headlines(cells, said):

@@ -5,10 +5,12 @@ import pytest
 from msgspec.structs import replace
 from rich.console import Console
 
+from harness.errors import Obstacle
 from harness.reports.terminal import print_table
+from harness.spec.model import Expectation
 from harness.spec.outcomes import Outcome
 from harness.verdicts.observations import Death, Frame
-from harness.verdicts.results import FailedRerun, Results
+from harness.verdicts.results import FailedRerun, Results, VariantInfo
 from tests.reports.samples import ATTEMPTS, STACK, case, cell, hostile, ordinary, results, series
 
 
@@ -90,11 +92,21 @@ def test_another_crash_is_not_shown_as_the_cases_own():
     frames = (Frame("load_plugins", "libother.so", 1), Frame("initialize", "libother.so", 2))
     other = cell("segfault", "1.1", frames=frames, signature="load_plugins", surprise="expected pass")
     cells = [cell("segfault", expected=(Outcome.SEGFAULT,)), other, *series("pass", "pass", variant="b")]
-    found = lines(results(cells))
+    main = VariantInfo(
+        name="main", expect=(Expectation(when={"lib": "==1.0"}, outcomes=(Outcome.SEGFAULT,)),)
+    )
+    found = lines(results(cells, [replace(case(), variants=(main,))]))
     assert found[0] == "crash: segfault in lib 1.0"
     assert found[2:6] == ["main segfault segfault!#", "b pass pass", "release_buffer (lib-1.0)", ""]
     assert "load_plugins: not the crash that the case describes" in found
     assert found[-1] == "Cells: 1 segfault, 1 segfault#, 2 pass."
+
+
+def test_an_error_before_the_crashing_line_is_no_fix_and_no_package_is_blamed():
+    early = cell("error", "1.1", obstacle=Obstacle.NOT_REACHED, inconclusive="it stopped at an earlier line")
+    found = lines(results([cell("segfault"), early]))
+    assert "lib" not in found[0]
+    assert {"1.1 error# 3/3 ValueError: empty", "it stopped at an earlier line"} <= set(found)
 
 
 @pytest.mark.parametrize("width", [50, 80, 200])

@@ -8,9 +8,8 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import matplotlib.style
+from matplotlib.collections import PolyCollection
 from matplotlib.figure import Figure
-from matplotlib.patches import PathPatch
-from matplotlib.path import Path
 
 from harness.reports import phrases
 from harness.reports.layout import Block, Fold, Group, Table
@@ -30,24 +29,16 @@ _MOST_CASES = 60
 _INK = "#1b1f24"
 _SOFT = "#59616c"
 
-# Fill, edge and text. Failures are dark and the rest light, so that the picture also reads in grey.
-_COLOURS: dict[Tone, tuple[str, str, str]] = {
-    "none": ("#ffffff", "#aab1bb", _SOFT),
-    "skipped": ("#f5f6f8", "none", _SOFT),
-    "pass": ("#cdebd8", "none", "#17603a"),
-    "unsure": ("#ffffff", "#17603a", _INK),
-    "error": ("#fbe3a1", "none", "#5a4100"),
-    "stopped": ("#6f3cb4", "#6f3cb4", "#ffffff"),
-    "crash": ("#c1272d", "#c1272d", "#ffffff"),
-}
-_LEGEND: dict[Tone, str] = {
-    "crash": "crash",
-    "stopped": "hang, oom or killed",
-    "error": "error",
-    "pass": "pass",
-    "unsure": "inconclusive",
-    "none": "no evidence",
-    "skipped": "skipped",
+# The name in the legend, then the colours of fill, edge and text. Later tones are painted over earlier ones.
+# Failures are dark and the rest light, so that the picture also reads in grey.
+_TONES: dict[Tone, tuple[str, str, str, str]] = {
+    "skipped": ("skipped", "#f5f6f8", "none", _SOFT),
+    "none": ("no evidence", "#ffffff", "#aab1bb", _SOFT),
+    "unsure": ("inconclusive", "#ffffff", "#17603a", _INK),
+    "pass": ("pass", "#cdebd8", "none", "#17603a"),
+    "error": ("error", "#fbe3a1", "none", "#5a4100"),
+    "stopped": ("hang, oom or killed", "#6f3cb4", "#6f3cb4", "#ffffff"),
+    "crash": ("crash", "#c1272d", "#c1272d", "#ffffff"),
 }
 _STYLE = {"svg.hashsalt": "crashmatrix", "text.parse_math": False, "text.hinting": "none"}
 
@@ -84,16 +75,16 @@ class _Panel(NamedTuple):
 
 
 class _Sheet:
-    """Collects boxes by tone, since one path for each is far quicker to draw than one for each cell."""
+    """A figure on which things are placed in points. Its boxes are drawn together, which is far quicker."""
 
     def __init__(self) -> None:
         self.figure = Figure()
         self.axes = self.figure.add_axes((0, 0, 1, 1))
         self.axes.set_axis_off()
-        self.boxes: dict[Tone, list[tuple[float, float]]] = defaultdict(list)
+        self.boxes: dict[Tone, list[list[tuple[float, float]]]] = defaultdict(list)
 
     def box(self, x: float, y: float, width: float, height: float, tone: Tone) -> None:
-        self.boxes[tone] += [(x, y), (x + width, y), (x + width, y + height), (x, y + height), (x, y)]
+        self.boxes[tone].append([(x, y), (x + width, y), (x + width, y + height), (x, y + height)])
 
     def text(self, x: float, y: float, text: str, size: float, colour: str = _INK, **style: str) -> None:
         """Draws text whose middle is at height y. `style` is matplotlib's."""
@@ -114,11 +105,10 @@ class _Sheet:
         )
 
     def finish(self, width: float, height: float) -> Figure:
-        square = [Path.MOVETO, Path.LINETO, Path.LINETO, Path.LINETO, Path.CLOSEPOLY]
-        for tone, (fill, edge, _) in _COLOURS.items():
-            if corners := self.boxes.get(tone):
-                path = Path(corners, square * (len(corners) // len(square)))
-                self.axes.add_artist(PathPatch(path, facecolor=fill, edgecolor=edge, linewidth=0.5))
+        for tone, (_, fill, edge, _) in _TONES.items():
+            self.axes.add_artist(
+                PolyCollection(self.boxes[tone], facecolor=fill, edgecolor=edge, linewidth=0.5)
+            )
         self.axes.set(xlim=(0, width), ylim=(height, 0))
         self.figure.set_size_inches(width / 72, height / 72)
         return self.figure
@@ -179,7 +169,7 @@ def _panel(sheet: _Sheet, panel: _Panel, left: float, top: float) -> None:
             x = left + _NAMES + index * panel.cell_width
             sheet.box(x + gap / 2, y, panel.cell_width - gap, _ROW - 2, mark.tone)
             if step == 1 and mark.tone != "skipped":
-                colour = _COLOURS[mark.tone][2]
+                colour = _TONES[mark.tone][-1]
                 middle, height = x + panel.cell_width / 2, y + (5.5 if mark.rate else 8.5)
                 sheet.fitted(
                     middle, height, mark.word + mark.signs, panel.cell_width - 5, colour, bold=mark.is_bad
@@ -190,7 +180,7 @@ def _panel(sheet: _Sheet, panel: _Panel, left: float, top: float) -> None:
 
 def _legend(sheet: _Sheet, marks: set[Mark], y: float) -> float:
     x: float = _MARGIN
-    for tone, name in _LEGEND.items():
+    for tone, (name, *_) in reversed(_TONES.items()):
         if tone in sheet.boxes:
             sheet.box(x, y - 5, 14, 10, tone)
             sheet.text(x + 18, y, name, 7.5, _SOFT)
