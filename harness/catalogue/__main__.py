@@ -3,9 +3,14 @@
 import argparse
 from pathlib import Path
 
+import msgspec
+from msgspec.structs import replace
+
 from harness.catalogue.build import catalogue_from
-from harness.catalogue.model import SHIPPED, encode_catalogue
-from harness.errors import BadInput
+from harness.catalogue.model import SHIPPED
+from harness.environments.fetcher import Fetcher
+from harness.environments.releases import Releases
+from harness.errors import CrashmatrixError
 from harness.files import write_atomically
 from harness.verdicts.results import read_results
 
@@ -16,10 +21,13 @@ def main() -> None:
     parser.add_argument("--out", type=Path, default=SHIPPED, help="write this file instead")
     arguments = parser.parse_args()
     try:
-        catalogue = catalogue_from(read_results(arguments.results))
-    except BadInput as error:
+        catalogue, published = catalogue_from(read_results(arguments.results)), Releases(Fetcher())
+        names = sorted({name for one in catalogue.triggers if not one.crates for name in one.packages})
+        releases = {name: tuple(release.version for release in published.of(name)) for name in names}
+    except CrashmatrixError as error:
         parser.exit(error.exit_status, f"error: {error}\n")
-    write_atomically(arguments.out, encode_catalogue(catalogue))
+    catalogue = replace(catalogue, releases={name: found for name, found in releases.items() if found})
+    write_atomically(arguments.out, msgspec.json.format(msgspec.json.encode(catalogue), indent=1) + b"\n")
     print(f"Wrote {len(catalogue.entries)} cases to {arguments.out}")
 
 

@@ -2,33 +2,67 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
+from pathlib import Path
 
-from harness.catalogue.model import Catalogue, Entry, Measurement, Trigger, Verdict, Workaround
+from msgspec.structs import replace
+from packaging.specifiers import InvalidSpecifier, SpecifierSet
+
+from harness.catalogue.model import (
+    Catalogue,
+    KnownCrash,
+    KnownWorkaround,
+    Measurement,
+    Trigger,
+    shipped_catalogue,
+)
+from harness.errors import BadInput
 from harness.spec.outcomes import Outcome
 from harness.spec.versions import natural_key, parse_version
+from harness.verdicts.expectations import unrelated_crashes
 from harness.verdicts.observations import Frame
-from harness.verdicts.results import CaseInfo, Cell, Results, VariantInfo
-from harness.verdicts.summaries import CaseSummary, is_free, summarize, unrelated_crashes
+from harness.verdicts.rating import rated
+from harness.verdicts.results import CaseInfo, Cell, Results, VariantInfo, read_results
+from harness.verdicts.summaries import CaseSummary, is_free, summarize
+
+
+def load_catalogue(path: Path | None = None) -> Catalogue:
+    """The shipped catalogue, or that of a results.json. One with no trigger would call everything clear."""
+    if path is None:
+        return shipped_catalogue()
+    hint = "Give --results a results.json that `crashmatrix run` wrote."
+    try:
+        catalogue = replace(catalogue_from(read_results(path)), releases=shipped_catalogue().releases)
+        for trigger in catalogue.triggers:
+            for conditions in (trigger.needs, *(expectation.when for expectation in trigger.expect)):
+                SpecifierSet(",".join(conditions.values()))
+    except InvalidSpecifier as error:
+        raise BadInput(f"{path} is damaged: {error}", hint) from error
+    if not catalogue.triggers:
+        raise BadInput(f"{path} describes no case with a trigger and its deciding packages.", hint)
+    return catalogue
 
 
 def catalogue_from(results: Results) -> Catalogue:
-    """Holds no dates or timings, so it changes only when a measurement does."""
+    """Leaves out dates and timings, so that the catalogue changes only when a measurement does."""
     by_case = defaultdict(list)
-    for cell in sorted(results.cells, key=lambda cell: (natural_key(cell.environment), cell.key)):
+    # Results that an older version wrote were rated by its rules.
+    for cell in sorted(
+        rated(results.cells, results.cases), key=lambda cell: (natural_key(cell.environment), cell.key)
+    ):
         if cell.outcome.is_evidence and not cell.outdated:
             by_case[cell.case].append(cell)
     cases = sorted(results.cases, key=lambda case: case.name)
     return Catalogue(entries=tuple(_entry(case, by_case[case.name]) for case in cases))
 
 
-def _entry(case: CaseInfo, cells: Sequence[Cell]) -> Entry:
+def _entry(case: CaseInfo, cells: Sequence[Cell]) -> KnownCrash:
     summary = summarize(case, cells)
     helpful = {workaround.variant for workaround in summary.workarounds if workaround.passed}
     triggers = [variant for variant in case.variants if variant.role == "trigger"]
     names = {variant.name for variant in triggers}
-    unrelated = unrelated_crashes(cell for cell in cells if cell.variant in names)
+    unrelated = unrelated_crashes(cells, case.variants)
     cells = [cell for cell in cells if cell.key not in unrelated]
-    return Entry(
+    return KnownCrash(
         name=case.name,
         title=case.title,
         source=case.source,
@@ -36,7 +70,7 @@ def _entry(case: CaseInfo, cells: Sequence[Cell]) -> Entry:
         packages=case.packages,
         triggers=tuple(_trigger(case, variant, cells, summary) for variant in triggers if case.packages),
         workarounds=tuple(
-            Workaround(
+            KnownWorkaround(
                 name=variant.name,
                 description=variant.description,
                 variables=variant.variables,
@@ -83,7 +117,7 @@ def _measurement(cell: Cell, packages: Sequence[str], summary: CaseSummary) -> M
     return Measurement(
         versions={name: parse_version(cell.packages[name]).public for name in packages},
         environment=cell.environment,
-        verdict=_verdict(cell),
+        verdict="bad" if cell.outcome.is_bad else "clear" if is_free(cell) else "unsure",
         outcome=cell.outcome,
         bad=cell.bad,
         total=cell.total,
@@ -92,12 +126,6 @@ def _measurement(cell: Cell, packages: Sequence[str], summary: CaseSummary) -> M
         helped=tuple(w.variant for w in workarounds if cell.environment in w.passed),
         did_not_help=tuple(w.variant for w in workarounds if cell.environment in w.failed),
     )
-
-
-def _verdict(cell: Cell) -> Verdict:
-    if cell.outcome.is_bad:
-        return "bad"
-    return "clear" if is_free(cell) else "unsure"
 
 
 def _distinct_crashes(cells: Sequence[Cell]) -> tuple[Cell, ...]:

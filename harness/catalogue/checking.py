@@ -1,12 +1,12 @@
 """Which known crashes a list of versions has. The structs are the JSON of `crashmatrix check`."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 from msgspec import Struct
 
-from harness.catalogue.evidence import Evidence
-from harness.catalogue.listed import Assessment, assess, choices_for, strength
-from harness.catalogue.model import Catalogue, Entry, Measurement, Workaround
+from harness.catalogue.judging import Grounds
+from harness.catalogue.listed import Allowed, Assessment, allowed_by, assess, exactly
+from harness.catalogue.model import Catalogue, KnownCrash, KnownWorkaround, Measurement
 from harness.inventory import Unusable, VersionList
 from harness.spec.outcomes import Outcome
 from harness.spec.versions import parse_version
@@ -14,11 +14,13 @@ from harness.verdicts.results import SCHEMA
 
 
 class Triggered(Struct, frozen=True, kw_only=True):
+    """A trigger that the listed versions are affected by."""
+
     variant: str
     description: str
     variables: dict[str, str]
     packages: dict[str, str]
-    evidence: Evidence | None
+    evidence: Grounds | None
     outcomes: tuple[Outcome, ...]
     measurements: tuple[Measurement, ...]  # of these versions, or of the ends of the range around them
     passed_in: tuple[str, ...]  # environments with these same versions that did not crash
@@ -38,9 +40,9 @@ class Finding(Struct, frozen=True, kw_only=True):
     source: str | None
     fix: str | None
     packages: dict[str, str]
-    evidence: Evidence | None  # the strongest among the triggers
+    evidence: Grounds | None  # the strongest among the triggers
     triggers: tuple[Triggered, ...]
-    workarounds: tuple[Workaround, ...]
+    workarounds: tuple[KnownWorkaround, ...]
     safe_releases: tuple[SafeRelease, ...]  # for each deciding package, the nearest newer and older one
 
 
@@ -53,10 +55,10 @@ class Undecided(Struct, frozen=True, kw_only=True):
 class Unaffected(Struct, frozen=True, kw_only=True):
     case: str
     packages: dict[str, str]
-    evidence: Evidence | None  # the weakest among the triggers
+    evidence: Grounds | None  # the weakest among the triggers
 
 
-class Answer(Struct, frozen=True, kw_only=True):
+class CheckResult(Struct, frozen=True, kw_only=True):
     schema: int = SCHEMA
     source: str
     known_cases: int
@@ -68,20 +70,22 @@ class Answer(Struct, frozen=True, kw_only=True):
     unusable: tuple[Unusable, ...]
 
 
-def check_versions(listed: VersionList, catalogue: Catalogue) -> Answer:
+def check_versions(listed: VersionList, catalogue: Catalogue) -> CheckResult:
     findings, undecided, unaffected = [], [], []
-    for entry in catalogue.entries:
-        assessments = _assess_all(entry, listed, {})
+    allowed = allowed_by(listed, catalogue)
+    entries = catalogue.entries_for(crates=bool(listed.crates))
+    for entry in entries:
+        assessments = _assess_all(entry, allowed)
         if affected := [found for found in assessments if found.judgement.state == "affected"]:
-            findings.append(_finding(entry, affected, listed, catalogue))
+            findings.append(_finding(entry, affected, allowed, entries))
         elif doubt := next((found for found in assessments if found.judgement.state == "undecided"), None):
             undecided.append(Undecided(case=entry.name, packages=doubt.versions, why=doubt.judgement.why))
         elif assessments:
-            weakest = max((found.judgement for found in assessments), key=strength)
+            weakest = max((found.judgement for found in assessments), key=lambda one: one.weakness)
             unaffected.append(
                 Unaffected(case=entry.name, packages=_versions(assessments), evidence=weakest.evidence)
             )
-    return Answer(
+    return CheckResult(
         source=listed.source,
         known_cases=len(catalogue.entries),
         packages=listed.pins | {name: " or ".join(versions) for name, versions in listed.crates.items()},
@@ -93,27 +97,24 @@ def check_versions(listed: VersionList, catalogue: Catalogue) -> Answer:
     )
 
 
-def _assess_all(entry: Entry, listed: VersionList, changed: dict[str, tuple[str, ...]]) -> list[Assessment]:
-    assessments = []
-    for trigger in entry.triggers:
-        choices = choices_for(trigger, listed)
-        if found := assess(
-            trigger, {name: changed.get(name, versions) for name, versions in choices.items()}
-        ):
-            assessments.append(found)
-    return assessments
+def _assess_all(entry: KnownCrash, allowed: Mapping[str, Allowed]) -> list[Assessment]:
+    return [found for trigger in entry.triggers if (found := assess(trigger, allowed))]
 
 
 def _versions(assessments: Sequence[Assessment]) -> dict[str, str]:
     return {name: version for found in assessments for name, version in found.versions.items()}
 
 
-def _finding(entry: Entry, affected: list[Assessment], listed: VersionList, catalogue: Catalogue) -> Finding:
-    affected = sorted(affected, key=lambda found: strength(found.judgement))
+def _finding(
+    entry: KnownCrash,
+    affected: list[Assessment],
+    allowed: Mapping[str, Allowed],
+    entries: Sequence[KnownCrash],
+) -> Finding:
+    affected = sorted(affected, key=lambda found: found.judgement.weakness)
     basis = [measurement for found in affected for measurement in found.judgement.basis]
     helped = {name for found in basis for name in found.helped}
     helped -= {name for found in basis for name in found.did_not_help}
-    present = choices_for(affected[0].trigger, listed)
     return Finding(
         case=entry.name,
         title=entry.title,
@@ -122,8 +123,8 @@ def _finding(entry: Entry, affected: list[Assessment], listed: VersionList, cata
         packages=_versions(affected),
         evidence=affected[0].judgement.evidence,
         triggers=tuple(map(_triggered, affected)),
-        workarounds=tuple(w for w in entry.workarounds if w.name in helped and set(w.needs) <= set(present)),
-        safe_releases=tuple(_safe_releases(entry, affected, listed, catalogue)),
+        workarounds=tuple(w for w in entry.workarounds if w.name in helped and set(w.needs) <= set(allowed)),
+        safe_releases=tuple(_safe_releases(entry, affected, allowed, entries)),
     )
 
 
@@ -145,50 +146,43 @@ def _triggered(found: Assessment) -> Triggered:
 
 
 def _safe_releases(
-    entry: Entry, affected: Sequence[Assessment], listed: VersionList, catalogue: Catalogue
+    entry: KnownCrash,
+    affected: Sequence[Assessment],
+    allowed: Mapping[str, Allowed],
+    entries: Sequence[KnownCrash],
 ) -> Iterator[SafeRelease]:
     """Changes of one package, to a release that was measured clear, after which the crash is gone."""
     measurements = [measurement for found in affected for measurement in found.trigger.measurements]
-    for package in _versions(affected):
-        current = parse_version(choices_for(affected[0].trigger, listed)[package][0])
+    fired = {found.trigger.name for found in affected}
+    for package, shown in _versions(affected).items():
+        current = parse_version(shown if shown in allowed[package].versions else allowed[package].versions[0])
         clear = [found for found in measurements if found.verdict == "clear" and package in found.versions]
         releases = sorted({found.versions[package] for found in clear}, key=parse_version)
         newer = [release for release in releases if parse_version(release) > current]
         older = [release for release in reversed(releases) if parse_version(release) < current]
         for outwards in (newer, older):
-            version = next((v for v in outwards if _ends_it(entry, affected, listed, package, v)), None)
-            if version:
-                raises = {m.raises for m in clear if m.versions[package] == version and m.raises}
-                yield SafeRelease(
-                    package=package,
-                    version=version,
-                    newer=outwards is newer,
-                    raises=tuple(sorted(raises)),
-                    other_crashes=_crashes_after(catalogue, listed, package, version),
-                )
+            for version in outwards:
+                changed = {**allowed, package: exactly(version)}
+                if all(_is_gone(one, fired, package, version) for one in _assess_all(entry, changed)):
+                    raises = {m.raises for m in clear if m.versions[package] == version and m.raises}
+                    yield SafeRelease(
+                        package=package,
+                        version=version,
+                        newer=outwards is newer,
+                        raises=tuple(sorted(raises)),
+                        other_crashes=tuple(one.name for one in entries if _strikes(one, changed, package)),
+                    )
+                    break
 
 
-def _ends_it(
-    entry: Entry, affected: Sequence[Assessment], listed: VersionList, package: str, version: str
-) -> bool:
-    fired = {found.trigger.name for found in affected}
-    for found in _assess_all(entry, listed, {package: (version,)}):
-        state = found.judgement.state
-        if state == "affected" or (state == "undecided" and found.trigger.name in fired):
-            return False
-        there = {m.verdict for m in found.trigger.measurements if m.versions.get(package) == version}
-        if found.trigger.name in fired and "unsure" in there and "clear" not in there:
-            return False
-    return True
+def _is_gone(found: Assessment, fired: set[str], package: str, version: str) -> bool:
+    """A trigger that fired must be shown not to; any other must merely not be known to."""
+    if found.trigger.name not in fired:
+        return found.judgement.state != "affected"
+    there = {m.verdict for m in found.trigger.measurements if m.versions.get(package) == version}
+    return found.judgement.state == "unaffected" and ("clear" in there or "unsure" not in there)
 
 
-def _crashes_after(catalogue: Catalogue, listed: VersionList, package: str, version: str) -> tuple[str, ...]:
-    return tuple(
-        entry.name
-        for entry in catalogue.entries
-        if package in entry.packages
-        and any(
-            found.judgement.state == "affected" and package in found.versions
-            for found in _assess_all(entry, listed, {package: (version,)})
-        )
-    )
+def _strikes(entry: KnownCrash, allowed: Mapping[str, Allowed], package: str) -> bool:
+    assessments = _assess_all(entry, allowed) if package in entry.packages else []
+    return any(found.judgement.state == "affected" and package in found.versions for found in assessments)

@@ -1,68 +1,92 @@
-"""Judging a trigger for a version list, which may leave some versions open."""
+"""Judging a trigger for a version list, which may allow a package several versions."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from itertools import islice, product
-from typing import get_args
+from typing import NamedTuple
 
-from msgspec import Struct
+from packaging.specifiers import SpecifierSet
 
-from harness.catalogue.evidence import Evidence, Judgement, judge, spell
-from harness.catalogue.model import Trigger
+from harness.catalogue.judging import Judgement, combination, judge
+from harness.catalogue.model import Catalogue, Trigger
 from harness.inventory import VersionList
-from harness.spec.versions import satisfies
+from harness.spec.versions import parse_version, satisfies
 
-# Each listed package with the exact versions that it may have; none where the list does not tell.
-Choices = Mapping[str, tuple[str, ...]]
-
-LAST_PATCH = 999
 _MOST_COMBINATIONS = 1000
 
 
-class Assessment(Struct, frozen=True):
+class Allowed(NamedTuple):
+    """The versions that a list allows one package. There are none where it does not tell."""
+
+    shown: str = ""
+    versions: tuple[str, ...] = ()
+    by_group: bool = False  # each of them is really installed, by some extra or dependency group
+
+
+class Assessment(NamedTuple):
+    """What holds for one trigger, whichever of the allowed versions are installed."""
+
     trigger: Trigger
     versions: dict[str, str]  # the deciding packages, as listed
     judgement: Judgement
 
 
-def choices_for(trigger: Trigger, listed: VersionList) -> Choices:
-    if trigger.crates:
-        return listed.crates
-    # Every Python environment has an interpreter, whether or not the list names it.
-    unknown = () if listed.crates else ("python",)
-    choices: dict[str, tuple[str, ...]] = dict.fromkeys((*unknown, *listed.unpinned, *listed.elsewhere), ())
+def exactly(*versions: str, by_group: bool = False) -> Allowed:
+    return Allowed(" or ".join(versions), tuple(filter(None, versions)), by_group)
+
+
+def allowed_by(listed: VersionList, catalogue: Catalogue) -> dict[str, Allowed]:
+    """Every listed package or crate. A range stands for the releases in it."""
+    if listed.crates:
+        return {name: exactly(*versions) for name, versions in listed.crates.items()}
+    pins, ranges = dict(listed.pins), dict(listed.unpinned)
+    if pins.get("python", "").count(".") == 1:
+        ranges["python"] = f"=={pins.pop('python')}.*"
     # conda's library may carry the name of its Python binding, which then is listed too.
-    choices = {name: (version,) if version else () for name, version in listed.conda_only.items()} | choices
-    return choices | {name: (version,) for name, version in listed.pins.items()} | listed.alternatives
+    allowed = {name: exactly(version) for name, version in listed.conda_only.items()}
+    # Every Python environment has an interpreter, whether or not the list names it.
+    allowed |= dict.fromkeys(("python", *ranges, *listed.elsewhere), Allowed())
+    for name, wanted in ranges.items():
+        if wanted and (releases := catalogue.releases_of(name, [wanted])):
+            allowed[name] = Allowed(wanted.removeprefix("=="), tuple(SpecifierSet(wanted).filter(releases)))
+    allowed |= {name: exactly(version) for name, version in pins.items()}
+    for name, versions in listed.alternatives.items():
+        allowed[name] = exactly(*versions, by_group=name in listed.by_group)
+    return allowed
 
 
-def assess(trigger: Trigger, choices: Choices) -> Assessment | None:
-    """None if the trigger has nothing to do with these packages."""
-    if not all(name in choices for name in trigger.packages) or not _has_crashed_or_may(trigger):
+def assess(trigger: Trigger, allowed: Mapping[str, Allowed]) -> Assessment | None:
+    """Returns None if the trigger has nothing to do with these packages."""
+    if not all(name in allowed for name in trigger.packages) or not _has_crashed_or_may(trigger):
         return None
-    exact = {name: _exact_versions(name, trigger, choices) for name in (*trigger.packages, *trigger.needs)}
+    known = {name: one.versions for name, one in allowed.items() if one.versions}
     # A need that is not listed may be installed all the same: few lists are complete.
     for name, wanted in trigger.needs.items():
-        if exact[name] and not any(satisfies(version, wanted) for version in exact[name]):
+        if name in known and not any(satisfies(version, wanted) for version in known[name]):
             return None
-    as_listed = {name: " or ".join(choices[name]) for name in trigger.packages}
-    if open_packages := [name for name in trigger.packages if not exact[name]]:
+    shown = {name: allowed[name].shown for name in trigger.packages}
+    if open_packages := [name for name in trigger.packages if name not in known]:
         why = f"the list gives no exact version of {' or '.join(open_packages)}"
-        return Assessment(trigger, as_listed, Judgement("undecided", why=why))
+        return Assessment(trigger, shown, Judgement("undecided", why=why))
 
     names = dict.fromkeys((*trigger.packages, *(name for rule in trigger.expect for name in rule.when)))
-    axes = {name: versions for name in names if (versions := _exact_versions(name, trigger, choices))}
-    combinations = list(islice(product(*axes.values()), _MOST_COMBINATIONS + 1))
-    if len(combinations) > _MOST_COMBINATIONS:
-        return Assessment(trigger, as_listed, Judgement("undecided", why="the list gives too many versions"))
-    points = [dict(zip(axes, combination, strict=True)) for combination in combinations]
-    return Assessment(
-        trigger, as_listed, _common([(point, judge(trigger, point)) for point in points], trigger)
+    axes = {name: _representatives(trigger, name, known[name]) for name in names if name in known}
+    points = [
+        dict(zip(axes, one, strict=True)) for one in islice(product(*axes.values()), _MOST_COMBINATIONS)
+    ]
+    if len(points) == _MOST_COMBINATIONS:
+        return Assessment(trigger, shown, Judgement("undecided", why="the list allows too many versions"))
+    judged = [(judge(trigger, point), {name: point[name] for name in shown}) for point in points]
+    if len({judgement.state for judgement, _ in judged}) == 1:
+        return Assessment(trigger, shown, max((one for one, _ in judged), key=lambda one: one.weakness))
+    judgement, point = min(
+        judged, key=lambda pair: (pair[0].state != "affected", pair[0].state != "undecided")
     )
-
-
-def strength(judgement: Judgement) -> int:
-    """Lower is stronger."""
-    return (*get_args(Evidence), None).index(judgement.evidence)
+    if judgement.state == "affected":
+        if all(allowed[name].by_group for name, versions in axes.items() if name in shown and versions[1:]):
+            return Assessment(trigger, point, judgement)
+        why = f"the list allows several versions, and {combination(point)} has it"
+        judgement = Judgement("undecided", why=why)
+    return Assessment(trigger, shown, judgement)
 
 
 def _has_crashed_or_may(trigger: Trigger) -> bool:
@@ -70,25 +94,13 @@ def _has_crashed_or_may(trigger: Trigger) -> bool:
     return any(found.verdict == "bad" for found in trigger.measurements) or any(o.is_bad for o in expected)
 
 
-def _exact_versions(name: str, trigger: Trigger, choices: Choices) -> tuple[str, ...]:
-    """Python "3.8" stands for its first and last release, and those measured in between."""
-    versions: list[str] = []
-    for version in choices.get(name, ()):
-        if name == "python" and version.count(".") == 1:
-            measured = (found.versions.get(name, "") for found in trigger.measurements)
-            versions += [other for other in measured if other.startswith(f"{version}.")]
-            versions += [f"{version}.0", f"{version}.{LAST_PATCH}"]
-        else:
-            versions.append(version)
-    return tuple(dict.fromkeys(versions))
-
-
-def _common(judged: list[tuple[dict[str, str], Judgement]], trigger: Trigger) -> Judgement:
-    """What holds whichever of the possible versions is installed."""
-    if len({judgement.state for _, judgement in judged}) == 1:
-        return max((judgement for _, judgement in judged), key=strength)
-    for point, judgement in judged:
-        if judgement.state == "affected":
-            affected = spell({name: point[name] for name in trigger.packages})
-            return Judgement("undecided", why=f"the list allows several versions, and {affected} has it")
-    return next(judgement for _, judgement in judged if judgement.state == "undecided")
+def _representatives(trigger: Trigger, name: str, versions: Iterable[str]) -> list[str]:
+    """One of each run of versions that neither a measurement nor an expectation tells apart."""
+    measured = {parse_version(one.versions[name]) for one in trigger.measurements if name in one.versions}
+    conditions = {rule.when[name] for rule in trigger.expect if name in rule.when}
+    first_of: dict[object, str] = {}
+    for text in versions:
+        version = parse_version(text)
+        place = sum(other < version for other in measured), version in measured
+        first_of.setdefault((place, *(satisfies(text, wanted) for wanted in conditions)), text)
+    return list(first_of.values())

@@ -1,11 +1,11 @@
 """Whether a crash that was just measured is one that the catalogue knows."""
 
-from harness.catalogue.model import Catalogue, Entry
+from harness.catalogue.model import Catalogue, KnownCrash
 from harness.verdicts.results import Cell
 from harness.verdicts.signatures import same_crash
 
 
-def known_crashes(cell: Cell, catalogue: Catalogue) -> list[Entry]:
+def known_crashes(cell: Cell, catalogue: Catalogue) -> list[KnownCrash]:
     """The cases with the same crash. Stacks too poor to compare match nothing."""
     if not cell.outcome.is_bad:
         return []

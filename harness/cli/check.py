@@ -36,10 +36,10 @@ def check(
     """
     import msgspec
 
+    from harness.catalogue.build import load_catalogue
     from harness.catalogue.checking import check_versions
     from harness.catalogue.constraints import constraints_for
-    from harness.catalogue.loading import load_catalogue
-    from harness.catalogue.wording import describe
+    from harness.catalogue.describing import describe
     from harness.inventory import read_version_list
 
     catalogue = load_catalogue(results)

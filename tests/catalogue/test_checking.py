@@ -37,6 +37,12 @@ def finding(answer, case):
         ("alpha==1.11.1", "ranged", "undecided"),  # an inconclusive pass
         ("alpha==2.0.0", "ranged", "free, measured"),  # only a control crashed
         ("alpha>=1.8", "ranged", "undecided"),
+        ("alpha==1.9.*", "ranged", "range"),
+        ("alpha>=1.8,<=1.10.2", "ranged", "range"),
+        ("dependencies: [alpha=1.8, python>=3.8]", "ranged", "range"),
+        ("alpha==1.10.*", "ranged", "undecided"),  # later patches were not measured
+        ("alpha>=2", "ranged", "free, beyond"),
+        ('[dependency-groups]\nold = ["alpha==1.8.0"]\nnew = ["alpha==2.0.0"]', "ranged", "measured"),
         ("alpha @ git+https://git.example/alpha\nsix==1.0", "ranged", "undecided"),
         ("alpha==1.8.0\nnumpy==1.9.0", "ranged", None),
         ("alpha==1.8.0\nnumpy", "ranged", "measured"),

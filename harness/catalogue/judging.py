@@ -1,7 +1,7 @@
 """What one trigger's measurements say about one exact combination of versions."""
 
 from collections.abc import Mapping, Sequence
-from typing import Literal
+from typing import Literal, get_args
 
 from msgspec import Struct
 from packaging.version import Version
@@ -13,25 +13,33 @@ from harness.spec.versions import parse_version, unmet
 
 State = Literal["affected", "undecided", "unaffected"]
 # Strongest first. "beyond" is on the far side of a release that was measured to be free of the crash.
-Evidence = Literal["measured", "range", "expected", "beyond"]
+Grounds = Literal["measured", "range", "expected", "beyond"]
 
 _Point = tuple[Version, ...]
 
 
 class Judgement(Struct, frozen=True):
+    """Whether some versions have a crash, and on what grounds."""
+
     state: State
-    evidence: Evidence | None = None
+    evidence: Grounds | None = None
     basis: tuple[Measurement, ...] = ()  # at these versions, or at the two ends of the range around them
     outcomes: tuple[Outcome, ...] = ()
-    why: str = ""  # it is undecided
+    why: str = ""  # the reason for an undecided state
+
+    @property
+    def weakness(self) -> int:
+        """0 for the strongest grounds."""
+        return (*get_args(Grounds), None).index(self.evidence)
 
 
-def spell(versions: Mapping[str, str]) -> str:
+def combination(versions: Mapping[str, str]) -> str:
+    """Versions in words: "torch 1.3.1 with sentencepiece 0.1.94"."""
     return " with ".join(f"{name} {version}" for name, version in versions.items())
 
 
 def judge(trigger: Trigger, versions: Mapping[str, str]) -> Judgement:
-    """`versions` has each deciding package, and whatever else is known."""
+    """Judges the trigger at these versions, which include those of all its deciding packages."""
     point = _point(trigger, versions)
     placed = [(_point(trigger, found.versions), found) for found in trigger.measurements]
     here = [found for at, found in placed if at == point]
@@ -66,7 +74,7 @@ def judge(trigger: Trigger, versions: Mapping[str, str]) -> Judgement:
     if allowed and not feared:
         return Judgement("unaffected", "expected")
     return Judgement(
-        "undecided", why=f"not measured; {spell(_nearest(trigger, point, exposed).versions)} has it"
+        "undecided", why=f"not measured; {combination(_nearest(trigger, point, exposed).versions)} has it"
     )
 
 
@@ -78,7 +86,7 @@ def _between(one_end: _Point, point: _Point, other_end: _Point) -> bool:
     return all(min(a, b) <= p <= max(a, b) for a, p, b in zip(one_end, point, other_end, strict=True))
 
 
-def _affected(evidence: Evidence, basis: Sequence[Measurement]) -> Judgement:
+def _affected(evidence: Grounds, basis: Sequence[Measurement]) -> Judgement:
     seen = {found.outcome for found in basis}
     return Judgement("affected", evidence, tuple(basis), tuple(o for o in Outcome if o in seen))
 
@@ -98,7 +106,7 @@ def _bad_range_around(
 
 
 def _expectation(trigger: Trigger, versions: Mapping[str, str]) -> Expectation | None:
-    """The first that matches; None if that depends on a package whose version is not known."""
+    """The first expectation that matches. None if that depends on a package of unknown version."""
     for expectation in trigger.expect:
         known = {name: wanted for name, wanted in expectation.when.items() if name in versions}
         if not unmet(known, versions):

@@ -1,21 +1,21 @@
 """The answer of `crashmatrix check`, for a terminal."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 
-from harness.catalogue.checking import Answer, Finding, SafeRelease, Triggered
-from harness.catalogue.evidence import spell
-from harness.text import printable
+from harness.catalogue.checking import CheckResult, Finding, SafeRelease, Triggered
+from harness.catalogue.judging import combination
+from harness.text import counted, listed, printable
 
 _MOST_LISTED = 20
 
 
 def single_line(text: str) -> str:
-    """Results and lists come from other people, and must not start a line of their own."""
+    """Makes text from results or a list, which come from other people, unable to start a line of its own."""
     return printable(text.replace("\n", " "))
 
 
-def describe(answer: Answer) -> str:
+def describe(answer: CheckResult) -> str:
     sections = [
         *map(_finding, answer.findings),
         _undecided(answer),
@@ -30,7 +30,7 @@ def describe(answer: Answer) -> str:
 
 def _finding(finding: Finding) -> Iterator[str]:
     yield f"{finding.case}: {finding.title}" if finding.title else finding.case
-    yield _field("you have", spell(finding.packages))
+    yield _field("you have", combination(finding.packages))
     for trigger in finding.triggers:
         yield _field("trigger", _variant(trigger.variant, trigger.description, trigger.variables))
         yield _field("", _evidence(trigger))
@@ -62,11 +62,13 @@ def _evidence(trigger: Triggered) -> str:
     if trigger.evidence == "expected":
         return f"{outcomes} expected from the report, but not measured"
     if trigger.evidence == "range":
-        first, last = (spell(found.versions) for found in trigger.measurements)
+        first, last = (combination(found.versions) for found in trigger.measurements)
         return f"{outcomes}, inside a measured range: from {first} to {last}"
     bad = sum(found.bad for found in trigger.measurements)
     total = sum(found.total for found in trigger.measurements)
-    text = f"{outcomes} in {bad} of {total} attempts, measured on this very version"
+    measured = trigger.measurements[0].versions
+    where = "this very version" if measured == trigger.packages else combination(measured)
+    text = f"{outcomes} in {bad} of {total} attempts, measured on {where}"
     return f"{text}; not seen in {', '.join(trigger.passed_in)}" if trigger.passed_in else text
 
 
@@ -78,24 +80,29 @@ def _safe_release(release: SafeRelease) -> str:
     return f"{text}, but has {', '.join(release.other_crashes)}" if release.other_crashes else text
 
 
-def _undecided(answer: Answer) -> Iterator[str]:
+def _undecided(answer: CheckResult) -> Iterator[str]:
     by_reason = defaultdict(list)
     for entry in answer.undecided:
-        by_reason[spell({name: v for name, v in entry.packages.items() if v}), entry.why].append(entry.case)
-    if by_reason or answer.unpinned:
+        by_reason[combination({name: v for name, v in entry.packages.items() if v}), entry.why].append(
+            entry.case
+        )
+    decided = {name for one in answer.findings for name in one.packages}
+    decided |= {name for one in answer.unaffected for name in one.packages}
+    unpinned = [name + wanted for name, wanted in answer.unpinned.items() if name not in decided]
+    if by_reason or unpinned:
         yield "Undecided, which does not mean safe:"
     for (versions, why), cases in by_reason.items():
         yield f"  {', '.join(cases)}{f' ({versions})' if versions else ''}: {why}"
-    if answer.unpinned:
-        yield f"  unpinned: {_some([name + wanted for name, wanted in answer.unpinned.items()])}"
+    if unpinned:
+        yield f"  unpinned: {listed(unpinned, _MOST_LISTED)}"
 
 
-def _expected_free(answer: Answer) -> Iterator[str]:
+def _expected_free(answer: CheckResult) -> Iterator[str]:
     if cases := [entry.case for entry in answer.unaffected if entry.evidence == "expected"]:
         yield f"Expected from the report to be absent, but not measured: {', '.join(cases)}"
 
 
-def _unusable(answer: Answer) -> Iterator[str]:
+def _unusable(answer: CheckResult) -> Iterator[str]:
     if answer.unusable:
         yield "Lines that were not used:"
     for entry in answer.unusable[:_MOST_LISTED]:
@@ -104,15 +111,11 @@ def _unusable(answer: Answer) -> Iterator[str]:
         yield f"  and {len(answer.unusable) - _MOST_LISTED} more, which --json lists"
 
 
-def _some(names: Sequence[str]) -> str:
-    more = len(names) - _MOST_LISTED
-    return ", ".join(names[:_MOST_LISTED]) + (f" and {more} more" if more > 0 else "")
-
-
-def _total(answer: Answer) -> str:
+def _total(answer: CheckResult) -> str:
     found = {0: "No known crash", 1: "1 known crash"}.get(
         len(answer.findings), f"{len(answer.findings)} known crashes"
     )
     undecided = f"; {len(answer.undecided)} undecided" if answer.undecided else ""
+    undecided += f"; {counted(len(answer.unusable), 'line')} not used" if answer.unusable else ""
     compared = f"pinned packages: {len(answer.packages)}, cases in the catalogue: {answer.known_cases}"
     return f"{found} in {answer.source}{undecided} ({compared})."
