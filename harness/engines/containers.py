@@ -2,7 +2,6 @@
 
 import os
 import socket
-import struct
 import sys
 import threading
 from collections.abc import Mapping, Sequence
@@ -14,6 +13,7 @@ from typing import Any
 import docker
 import docker.errors
 from docker.types import LogConfig
+from docker.utils.socket import STDERR, frames_iter
 
 from harness.engines.daemon import asking_daemon, connect
 from harness.engines.engine import HOSTNAME, Mount, Root, hold_name, writable_folders
@@ -34,9 +34,24 @@ from harness.spec.model import MIB, PREFIX, WORKING_FOLDER, Limits
 
 CACHE_LABEL = "crashmatrix.cache"
 _RUN_LABEL = "crashmatrix.run"
-_STDERR = 2
 # PID 1 survives its own abort(). The daemon's init would do as well, but Podman's is optional.
 _AS_CHILD = ("/bin/sh", "-c", '"$@"; exit', "sh")
+
+
+class _Unpolled:
+    """A socket for the SDK to read frames from.
+
+    Before each read the SDK polls the descriptor, which ignores the socket's time limit and the bytes that
+    TLS has already decrypted. So it is given one that is always ready.
+    """
+
+    _READY = os.open(os.devnull, os.O_RDONLY)
+
+    def __init__(self, connection: socket.socket) -> None:
+        self.recv = connection.recv
+
+    def fileno(self) -> int:
+        return self._READY
 
 
 class _Container:
@@ -50,6 +65,7 @@ class _Container:
                 identity, {"stdin": 1, "stdout": 1, "stderr": 1, "stream": 1}
             )
             self.socket: socket.socket = getattr(self._attachment, "_sock", self._attachment)
+            self.frames = frames_iter(_Unpolled(self.socket), tty=False)  # type: ignore[no-untyped-call]
             client.start(identity)
         except BaseException:
             self._remove()
@@ -58,26 +74,13 @@ class _Container:
     def send(self, data: bytes) -> None:
         self.socket.sendall(data)
 
-    def next_frame(self) -> tuple[int, bytes]:
-        while len(header := self._read(8)) == 8:
-            stream, length = struct.unpack(">BxxxL", header)
-            if length:
-                return stream, self._read(length)
-        return 0, b""
-
     def receive(self, timeout: float) -> bytes:
         self.socket.settimeout(timeout)
-        while True:
-            stream, data = self.next_frame()
-            if stream != _STDERR:
-                return data
+        for stream, data in self.frames:
+            if stream != STDERR:
+                return bytes(data)
             self._errors = (self._errors + data)[-4096:]
-
-    def _read(self, length: int) -> bytes:
-        data = b""
-        while len(data) < length and (more := self.socket.recv(length - len(data))):
-            data += more
-        return data
+        return b""
 
     def complaints(self) -> str:
         return self._errors.decode(errors="replace")
@@ -159,8 +162,8 @@ class Docker:
                     relay(container.socket.fileno())
                 else:
                     threading.Thread(target=_feed, args=(container.socket,), daemon=True).start()
-                    while (frame := container.next_frame())[1]:
-                        (sys.stderr if frame[0] == _STDERR else sys.stdout).buffer.write(frame[1])
+                    for stream, data in container.frames:
+                        (sys.stderr if stream == STDERR else sys.stdout).buffer.write(data)
                 return int(self._client.wait(identity)["StatusCode"])
             finally:
                 container.close()

@@ -226,7 +226,10 @@ def supervisor_home(fetcher: Fetcher, holds: ExitStack) -> Path:
             ):
                 os.link(base.result() / "usr/lib" / name, home / "lib" / name)
             _copy_with_libraries(
-                [home / "bin/python", *home.glob(f"{library}/lib-dynload/*.so")], [], source, home / "lib"
+                [home / "bin/python", *home.glob(f"{library}/lib-dynload/*.so")],
+                [source / "lib/libdw.so.1"],
+                source,
+                home / "lib",
             )
 
     return fetcher.store.get(supervisor_entry(), make, holds)

@@ -83,7 +83,9 @@ def _lock_again() -> None:
         name: Lock(conda=tuple(conda.find(fetcher, spec) for spec in specs)) for name, specs in _ALONE.items()
     }
     pystack = Resolver(fetcher, locks["supervisor"], None, no_builds).resolve(["pystack"])
-    locks["supervisor"] = msgspec.structs.replace(locks["supervisor"], pypi=tuple(pystack))
+    # Only libdw is used of elfutils, and Python's packages hold all that it links.
+    packages = (*locks["supervisor"].conda, conda.find(fetcher, "elfutils=0.194"))
+    locks["supervisor"] = msgspec.structs.replace(locks["supervisor"], conda=packages, pypi=tuple(pystack))
     for name, lock in locks.items():
         write_lock(lock, _LOCKS / f"{name}.json")
 

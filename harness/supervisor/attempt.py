@@ -10,6 +10,7 @@ from .channel import Channel, Message
 from .launch import Launch
 from .limits import Limits
 from .output import Output
+from .stacks import describe_hang
 from .tracer import Tracer
 
 _SAMPLE_SECONDS = 0.05
@@ -35,7 +36,7 @@ class Attempt:
         self._launch = Launch(request, self._stdout.inlet, self._stderr.inlet)
         self._began = time.monotonic()
         self._ours = (os.getpid(), self._launch.keeper)
-        self._tracer = Tracer(self._launch, before_crash=self._limits.check_space)
+        self._tracer = Tracer(self._launch, before_crash=self._limits.check_before_crash)
         self._activity = Activity()
         self._next_sample = _SAMPLE_SECONDS
         self._idle = False
@@ -56,8 +57,6 @@ class Attempt:
         if tracer.first_ended:
             left_over = self._wait_for_survivors()
         elif not self._stopped():
-            from .stacks import describe_hang
-
             hang = describe_hang(procfs.threads(self._ours), self._activity.busy_threads(), launch)
         elif not (limits.oom or limits.spoiled):
             limits.spoiled = (
@@ -68,8 +67,10 @@ class Attempt:
         tracer.kill_all()
         limits.check_kernel(killed=any(death["signal"] == "SIGKILL" for death in tracer.deaths))
         stderr = self._stderr.finish()
-        if tracer.exit_status != 0 or tracer.deaths:
-            limits.check_complaint(tracer.deaths, stderr)
+        if tracer.exit_status and not (tracer.crashed or limits.oom):
+            limits.check_last_words(stderr)
+        if tracer.exit_status != 0 or tracer.crashed:
+            limits.check_host(seconds)
         return {
             "seconds": round(seconds, 4),
             "traced": launch.traced,

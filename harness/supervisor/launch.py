@@ -14,12 +14,11 @@ from functools import cache
 from . import linux
 from .channel import Channel, Message, channel_pair
 from .folders import WORK
-
-_OPEN_FILES = 4096
+from .inherited import OPEN_FILES
 
 
 class Launch:
-    """The first process, started."""
+    """Starts the first process, held at a gate until it is traced, and the keeper above it."""
 
     def __init__(self, request: Message, stdout: int, stderr: int) -> None:
         self._gate, gate = channel_pair()
@@ -86,7 +85,7 @@ def _keep(channel: Channel) -> None:
         pid = channel.receive()["pid"]
         from .python_stacks import python_stacks
 
-        channel.send(threads=python_stacks(pid))
+        channel.send(**python_stacks(pid))
 
 
 def _become(request: Message, gate: Channel, stdout: int, stderr: int) -> None:
@@ -103,7 +102,7 @@ def _become(request: Message, gate: Channel, stdout: int, stderr: int) -> None:
         for name, value in (("oom_score_adj", b"1000"), ("coredump_filter", b"0")):
             with suppress(OSError), open(f"/proc/self/{name}", "wb", buffering=0) as setting:
                 setting.write(value)
-        open_files = min(_OPEN_FILES, resource.getrlimit(resource.RLIMIT_NOFILE)[1])
+        open_files = min(OPEN_FILES, resource.getrlimit(resource.RLIMIT_NOFILE)[1])
         resource.setrlimit(resource.RLIMIT_NOFILE, (open_files, open_files))
         stack_ceiling = resource.getrlimit(resource.RLIMIT_STACK)[1]
         if 0 <= stack_ceiling < request["limits"]["stack"]:

@@ -17,14 +17,15 @@ _FASTEST_FILL = 4096 * _MIB  # bytes a second
 
 
 class Limits:
-    """`oom` and `spoiled` hold the first evidence found."""
+    """Watches one attempt. `oom` and `spoiled` keep the first evidence that a check finds."""
 
     def __init__(self, limits: Message) -> None:
         self.oom: str | None = None
         self.spoiled: str | None = None
         self.processes: int = limits["processes"]
-        self.seconds_to_fill = 0.0  # the least that it could take
+        self.seconds_to_fill = 0.0  # the least time in which the attempt could fill its folders
         self._limits = limits
+        self._open_files = 0
         self._events_before = _kernel_events()
         self._shared_before = _shared_on_machine()
 
@@ -43,6 +44,7 @@ class Limits:
             self._spoil_by_processes()
         limit = self._limits["memory"]
         folders = {t.pid: t.folder for t in threads if t.alive and not _may_be_vforked(t)}.values()
+        self._note_open_files(folders)
         # Looking for memory that no process maps is slow, so the machine's total has to suggest it first.
         if _shared_on_machine() - self._shared_before > limit and (used := _in_memory_files(folders)) > limit:
             self.oom = f"files in memory held {_size(used)}, over the `memory` limit of {_size(limit)}"
@@ -67,12 +69,31 @@ class Limits:
         elif own_kills or (killed and machine_kills):
             self._spoil("the machine ran out of memory, and the kernel killed a process")
 
-    def check_complaint(self, deaths: list[Message], stderr: str) -> None:
-        """A request for more space than there is can be refused without filling anything."""
-        if "No space left on device" in stderr:
+    def check_before_crash(self) -> None:
+        """Looks at what a process holds while it is still there."""
+        self.check_space()
+        self._note_open_files(f"/proc/{pid}" for pid in procfs.pids())
+
+    def check_last_words(self, stderr: str) -> None:
+        """For an attempt that only exited with an error: a refused request can leave nothing else to see."""
+        last_line = stderr.rstrip().rpartition("\n")[2]
+        if "No space left on device" in last_line:
             self._spoil("ran out of space under the `scratch` or `shared_memory` limit")
-        if not self.oom and (reason := inherited.blame(deaths, stderr, self.processes)):
-            self._spoil(reason)
+        if "Too many open files" in last_line:
+            self._open_files = inherited.OPEN_FILES
+
+    def check_host(self, seconds: float) -> None:
+        """For an attempt that failed in any way."""
+        if not self.oom and (option := inherited.within_reach(self._limits, seconds, self._open_files)):
+            self._spoil(
+                f"failed under a hard limit of this machine (`ulimit -H {option}`), which may be the cause: "
+                "run crashmatrix where it is not set, or under another --engine"
+            )
+
+    def _note_open_files(self, folders: Iterable[str]) -> None:
+        # A process's table of descriptors grows by doubling, and never shrinks.
+        sizes = (procfs.number(procfs.read(f"{folder}/status"), b"FDSize:") for folder in folders)
+        self._open_files = max(self._open_files, *sizes, 0)
 
     def _spoil_by_processes(self) -> None:
         self._spoil(f"went over the `processes` limit of {self.processes}, in which threads count")

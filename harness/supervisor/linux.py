@@ -12,10 +12,13 @@ libc.syscall.argtypes = [ctypes.c_long] * 5
 
 PTRACE_CONT = 7
 PTRACE_GETREGS = 12
+PTRACE_SETOPTIONS = 0x4200
+PTRACE_GETEVENTMSG = 0x4201
 PTRACE_GETSIGINFO = 0x4202
 PTRACE_SEIZE = 0x4206
 PTRACE_INTERRUPT = 0x4207
 PTRACE_LISTEN = 0x4208
+PTRACE_EVENT_EXIT = 6
 PTRACE_EVENT_STOP = 128
 PTRACE_FOLLOW_ALL = 0x2 | 0x4 | 0x8  # fork, vfork and clone
 WAIT_ALL = 0x40000000  # __WALL: threads as well as processes
@@ -23,9 +26,15 @@ SI_USER = 0
 SI_KERNEL = 0x80
 
 # Positions in user_regs_struct.
+RAX = 10
+ORIG_RAX = 15  # the number of the system call under way
 RIP = 16
 RSP = 19
+ENDING_CALLS = {62, 200, 231, 234}  # kill, tkill, exit_group and tgkill
+# What a system call gives when its sleep is cut short: EINTR, and the kernel's own codes for a restart.
+INTERRUPTED = {(1 << 64) - error for error in (4, 512, 513, 514, 516)}
 
+_PTRACE_O_TRACEEXIT = 0x40
 _SYS_RT_SIGACTION = 13
 _SYS_PTRACE = 101
 _SYS_PRCTL = 157
@@ -53,6 +62,18 @@ def last_error() -> str:
 def registers_of(tid: int) -> Registers | None:
     registers = _RegisterFile()
     return registers[:] if ptrace(PTRACE_GETREGS, tid, ctypes.addressof(registers)) else None
+
+
+def stop_at_exit(tid: int, wanted: bool) -> None:
+    """Sets whether a stopped thread will stop once more as it exits, while its memory can still be read."""
+    ptrace(PTRACE_SETOPTIONS, tid, PTRACE_FOLLOW_ALL | _PTRACE_O_TRACEEXIT * wanted)
+
+
+def exit_status_of(tid: int) -> int:
+    """The status, as wait() will give it, of a thread that has stopped at its exit."""
+    status = ctypes.c_uint64()
+    ptrace(PTRACE_GETEVENTMSG, tid, ctypes.addressof(status))
+    return status.value
 
 
 def signal_origin(tid: int) -> tuple[int, int | None]:

@@ -12,7 +12,7 @@ import os
 import sys
 from contextlib import suppress
 
-from . import inherited, linux
+from . import inherited, linux, stacks
 from .attempt import Attempt
 from .channel import Channel
 from .folders import Folders
@@ -52,6 +52,7 @@ def _serve(harness: Channel) -> None:
         request = harness.receive()
         if request["op"] == "files":
             folders.replace_files(request["archive"])
+            stacks.known_lines.clear()  # the new files may hold another build of a module
         elif request["op"] == "attempt":
             folders.reset(request["copies_files"])
             before = marks(request["limits"]["network"])

@@ -1,16 +1,15 @@
-"""Unwinds native stacks with the libdw that pystack's wheel carries."""
+"""Unwinds native stacks with elfutils' libdw, and finds their functions and source lines."""
 
 import ctypes
 import os
 from ctypes import CFUNCTYPE, POINTER, byref, c_bool, c_char_p, c_int, c_uint, c_uint64, c_void_p
 from functools import cache
-from importlib.machinery import PathFinder
 
 from .channel import Message
 from .demangle import demangle
 from .linux import RIP, RSP, Registers
 
-MOST_FRAMES = 64
+_MOST_FRAMES = 64
 _MOST_HANDLER_FRAMES = 256
 
 # Where user_regs_struct has the registers that DWARF numbers from 0.
@@ -37,15 +36,13 @@ _PROTOTYPES: Message = {
     "dwfl_addrmodule": (c_void_p, [c_void_p, c_uint64]),
     "dwfl_module_info": (c_char_p, [c_void_p, c_void_p, _WordOut, _WordOut, *[c_void_p] * 4]),
     "dwfl_module_addrinfo": (c_char_p, [c_void_p, c_uint64, _WordOut, *[c_void_p] * 4]),
+    "dwfl_module_getsrc": (c_void_p, [c_void_p, c_uint64]),
+    "dwfl_lineinfo": (c_char_p, [c_void_p, c_void_p, POINTER(c_int), *[c_void_p] * 3]),
 }
 
 
 def _load_libdw() -> ctypes.CDLL:
-    spec = PathFinder.find_spec("pystack")
-    if not spec or not spec.origin:
-        raise ImportError("pystack is not installed beside the supervisor")
-    folder = os.path.dirname(spec.origin) + ".libs"
-    library = ctypes.CDLL(next(f"{folder}/{name}" for name in os.listdir(folder) if name.startswith("libdw")))
+    library = ctypes.CDLL("libdw.so.1")
     for name, (result, arguments) in _PROTOTYPES.items():
         function = getattr(library, name)
         function.restype, function.argtypes = result, arguments
@@ -58,7 +55,7 @@ def _table(*functions: object) -> "ctypes.Array[c_void_p]":
 
 
 class Unwinder:
-    """For one stopped process. It needs no right to trace: it is given the memory and the registers."""
+    """Reads the stacks of one stopped process. Given memory and registers, it needs no right to trace."""
 
     def __init__(self, tid: int, memory: int) -> None:
         self._tid, self._memory = tid, memory
@@ -84,8 +81,8 @@ class Unwinder:
         """The instruction and stack pointer of each frame, innermost first."""
         return [(pc, sp) for pc, sp, _ in self._walk(registers, _MOST_HANDLER_FRAMES)]
 
-    def frames(self, registers: Registers, refused_address: int | None = None) -> list[Message]:
-        """The fields of `verdicts.observations.Frame`, innermost first."""
+    def frames(self, registers: Registers, refused_address: int | None) -> list[Message]:
+        """The fields of `verdicts.observations.Frame`, with the address of each, innermost first."""
         addresses = []
         if refused_address == registers[RIP] and (caller := self._word(registers[RSP])):
             # A call through a bad pointer. No unwind table covers its target, but the caller is on top.
@@ -93,9 +90,18 @@ class Unwinder:
             registers = registers.copy()
             registers[RIP], registers[RSP] = caller - 1, registers[RSP] + 8
         # A return address can lie past the end of the function that made the call.
-        walked = self._walk(registers, MOST_FRAMES - len(addresses))
+        walked = self._walk(registers, _MOST_FRAMES - len(addresses))
         addresses += [pc if exact else pc - 1 for pc, _, exact in walked]
         return [self._describe(address) for address in addresses]
+
+    def line_at(self, address: int) -> Message:
+        """The file and line, where the module has DWARF. Of inlined code they are its own, not the call's."""
+        row = self._dw.dwfl_module_getsrc(self._dw.dwfl_addrmodule(self._dwfl, address), address)
+        line = c_int()
+        file = self._dw.dwfl_lineinfo(row, None, byref(line), None, None, None)
+        if not (file and line.value):
+            return {}
+        return {"file": os.path.normpath(file.decode(errors="backslashreplace")), "line": line.value}
 
     def _walk(self, registers: Registers, most: int) -> list[tuple[int, int, bool]]:
         found: list[tuple[int, int, bool]] = []
@@ -118,7 +124,8 @@ class Unwinder:
             return {}
         start, end, into = c_uint64(), c_uint64(), c_uint64()
         path = self._dw.dwfl_module_info(module, None, byref(start), byref(end), None, None, None, None)
-        if not start.value <= address < end.value:
+        # Code that was made at run time lies in no file, though shared memory goes by the name of one.
+        if not start.value <= address < end.value or path.startswith(b"/dev/zero"):
             return {}
         symbol = (c_uint64 * 3)()  # Elf64_Sym, whose last word is the size
         name = self._dw.dwfl_module_addrinfo(module, address, byref(into), symbol, None, None, None)
@@ -129,6 +136,7 @@ class Unwinder:
             "function": demangle(name) if named else None,
             "module": "[vdso]" if file.startswith("[vdso") else file,
             "offset": address - start.value,
+            "address": address,
         }
 
     def _word(self, address: int) -> int | None:

@@ -30,8 +30,12 @@ def tids(pid: int) -> list[int]:
         return []
 
 
+def process_of(tid: int) -> int:
+    return number(read(f"/proc/{tid}/status"), b"Tgid:")
+
+
 def command_of(tid: int) -> str:
-    """A dead process has only its short name left."""
+    """The start of the command line, or the short name, which is all that a dead process has left."""
     words = read(f"/proc/{tid}/cmdline").rstrip(b"\0") or read(f"/proc/{tid}/comm").strip()
     return words[:300].replace(b"\0", b" ").decode(errors="backslashreplace")
 

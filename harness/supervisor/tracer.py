@@ -1,4 +1,4 @@
-"""Follows the tree, and records every process that dies of a signal."""
+"""Follows the tree, and records every process that dies of a signal, or ends in the handler of a crash."""
 
 import os
 import signal
@@ -7,9 +7,10 @@ from collections import Counter, deque
 from collections.abc import Callable
 from contextlib import suppress
 
-from . import linux, procfs
+from . import linux, procfs, stacks
 from .channel import Message
 from .launch import Launch
+from .stops import Delivery, freeze, wait_until
 
 _CRASHES = {signal.SIGSEGV, signal.SIGBUS, signal.SIGILL, signal.SIGFPE, signal.SIGABRT, signal.SIGTRAP}
 _STOPS = {signal.SIGSTOP, signal.SIGTSTP, signal.SIGTTIN, signal.SIGTTOU}
@@ -22,17 +23,8 @@ _MOST_NESTED_HANDLERS = 8
 _EVENTS_AT_ONCE = 64
 
 
-class Delivery:
-    """A signal, and the state of the thread that it stopped."""
-
-    def __init__(self, tid: int, number: int) -> None:
-        self.tid, self.number = tid, number
-        self.code, self.address = linux.signal_origin(tid)
-        self.registers = linux.registers_of(tid)
-
-
 class Tracer:
-    """Works without tracing too, but then hears only of the first process and of orphans."""
+    """Collects the deaths of one attempt. Untraced, it hears only of the first process and of orphans."""
 
     def __init__(self, launch: Launch, before_crash: Callable[[], None]) -> None:
         self.deaths: list[Message] = []
@@ -47,6 +39,10 @@ class Tracer:
         self._dead: set[tuple[int, int]] = set()  # with start times, as pids are reused
         self._counts: Counter[int] = Counter()
         self._killing = False
+
+    @property
+    def crashed(self) -> bool:
+        return any(self._counts[number] for number in _CRASHES)
 
     def pump(self) -> None:
         """Handles waiting events, but not so many that the limits go unwatched."""
@@ -82,7 +78,7 @@ class Tracer:
         if self._is_first(tid) and not signalled:
             self.exit_status = status
         ours = tid == self._launch.keeper or (self._killing and status == signal.SIGKILL)
-        if signalled and not ours and procfs.number(procfs.read(f"/proc/{tid}/status"), b"Tgid:") == tid:
+        if signalled and not ours and procfs.process_of(tid) == tid:
             self._record(tid, tid, status)
         self.first_ended |= tid == self._launch.pid
 
@@ -90,6 +86,8 @@ class Tracer:
         if event == linux.PTRACE_EVENT_STOP and number in _STOPS:
             linux.ptrace(linux.PTRACE_LISTEN, tid)
         elif event:
+            if event == linux.PTRACE_EVENT_EXIT and tid in self._handled and not self._killing:
+                self._on_exit_after_handler(tid)
             linux.ptrace(linux.PTRACE_CONT, tid)
         elif number in _HARMLESS:
             linux.ptrace(linux.PTRACE_CONT, tid, number)
@@ -107,8 +105,20 @@ class Tracer:
                 # Only registers are kept, so a program that handles many faults stays fast.
                 handled = self._handled.setdefault(tid, deque(maxlen=_MOST_NESTED_HANDLERS))
                 handled.append(Delivery(tid, number))
-        elif number in _CRASHES or self._is_first(pid):
+                linux.stop_at_exit(tid, True)
+        elif number in _CRASHES or self._is_first(pid) or tid in self._handled:
             self._on_fatal_signal(pid, Delivery(tid, number))
+
+    def _on_exit_after_handler(self, tid: int) -> None:
+        """Records a death if this thread, which once entered a crash's handler, is still in it as it ends."""
+        registers = linux.registers_of(tid)
+        if not (registers and _brought_the_end(registers, linux.exit_status_of(tid))):
+            return
+        began = time.monotonic()
+        if cause := stacks.unfinished_handler(list(self._handled[tid]), {tid: registers}):
+            self._before_crash()
+            self._record_with_stack(procfs.process_of(tid), cause, in_handler=True)
+        self.held += time.monotonic() - began
 
     def _on_fatal_signal(self, pid: int, fatal: Delivery) -> None:
         began = time.monotonic()
@@ -117,20 +127,27 @@ class Tracer:
         if not _is_fatal(procfs.read(f"/proc/{fatal.tid}/status"), fatal.number):
             return
         self._before_crash()
-        if death := self._record(pid, fatal.tid, fatal.number):
-            death["address"] = fatal.address
-            if self._is_first(pid) or self._counts[fatal.number] <= _MOST_STACKS:
-                from .stacks import describe_death
-
-                handled = [delivery for tid in registers for delivery in self._handled.get(tid, ())]
-                describe_death(death, fatal, handled, registers, self._launch)
-                self.held += time.monotonic() - began
+        handled = [delivery for tid in registers for delivery in self._handled.get(tid, ())]
+        cause = stacks.unfinished_handler(_passed_on_by(fatal, handled), registers) or fatal
+        if fatal.code > 0:  # a real fault keeps its name, even one inside the handler of another signal
+            cause.number = fatal.number
+        self._record_with_stack(pid, cause, in_handler=cause.number != fatal.number)
+        self.held += time.monotonic() - began
+        for tid in registers:
+            linux.stop_at_exit(tid, False)
         linux.forbid_core(pid)  # again, since programs that crash on purpose often set the limit to 0
         # The parent must see this signal, so nothing else in the process gets to run first.
         linux.ptrace(linux.PTRACE_CONT, fatal.tid, fatal.number)
-        _wait_until(lambda: not any(procfs.Thread(pid, tid).state == "t" for tid in registers))
+        wait_until(lambda: not any(procfs.Thread(pid, tid).state == "t" for tid in registers))
+
+    def _record_with_stack(self, pid: int, cause: Delivery, in_handler: bool) -> None:
+        if death := self._record(pid, cause.tid, cause.number):
+            death.update(address=cause.address, in_handler=in_handler)
+            if self._is_first(pid) or self._counts[cause.number] <= _MOST_STACKS:
+                stacks.add_stacks(death, cause, self._launch)
 
     def _record(self, pid: int, tid: int, number: int) -> Message | None:
+        """Adds the fields of a `verdicts.observations.Death`, unless it is known or one of too many."""
         identity = (pid, procfs.Thread(pid, pid).started)
         if identity in self._dead:
             return None
@@ -139,36 +156,29 @@ class Tracer:
         first = self._is_first(pid)
         if self._counts[number] > _MOST_DEATHS and not first:
             return None
-        stack = {"pid": pid, "first": first, "command": procfs.command_of(tid), "main_thread": tid == pid}
-        self.deaths.append({"signal": linux.signal_name(number), "stack": stack})
+        self.deaths.append({"signal": linux.signal_name(number), "stack": stacks.heading(pid, tid, first)})
         return self.deaths[-1]
 
     def _is_first(self, pid: int) -> bool:
         return pid == self._launch.pid and not self.first_ended
 
 
-def freeze(pid: int) -> dict[int, linux.Registers]:
-    """Stops the threads of a traced process, and gives the registers of each."""
-    running = {tid for tid in procfs.tids(pid) if linux.ptrace(linux.PTRACE_INTERRUPT, tid)}
-    stopped = {}
-
-    def all_stopped() -> bool:
-        for tid in list(running):
-            if registers := linux.registers_of(tid):
-                stopped[tid] = registers
-            if registers or not procfs.Thread(pid, tid).alive:
-                running.remove(tid)
-        return not running
-
-    _wait_until(all_stopped)
-    return stopped
+def _passed_on_by(fatal: Delivery, handled: list[Delivery]) -> list[Delivery]:
+    """The handled signals whose handler could have raised the fatal one, its own thread's first."""
+    own = [delivery for delivery in handled if delivery.tid == fatal.tid]
+    if fatal.code != linux.SI_USER:
+        return own
+    # kill() picks any thread, not only the one whose handler called it.
+    return own + [other for other in handled if other.number == fatal.number and other.code > 0]
 
 
-def _wait_until(condition: Callable[[], bool]) -> None:
-    """Gives up in the end: a thread in an uninterruptible sleep may never respond."""
-    deadline = time.monotonic() + 2
-    while not condition() and time.monotonic() < deadline:
-        time.sleep(0.0005)
+def _brought_the_end(registers: linux.Registers, status: int) -> bool:
+    """Whether an exiting thread ended its process, or slept while another thread reported the failure.
+
+    A thread that was only passing through a handler, as a collector's do all the time, did neither.
+    """
+    slept = registers[linux.RAX] in linux.INTERRUPTED
+    return registers[linux.ORIG_RAX] in linux.ENDING_CALLS or (slept and status != 0)
 
 
 def _is_fatal(status: bytes, number: int) -> bool:

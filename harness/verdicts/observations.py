@@ -42,6 +42,7 @@ class Death(Struct, frozen=True, kw_only=True, omit_defaults=True):
     stack: Stack  # without frames where the attempt was not traced
     address: int | None = None  # of a real fault
     in_handler: bool = False  # the signal's handler ended the process, so its parent saw no such signal
+    main_python: tuple[PythonFrame, ...] = ()  # the main thread's stack, if the thread that died had none
 
 
 class Hang(Struct, frozen=True, kw_only=True, omit_defaults=True):

@@ -102,9 +102,9 @@ def _first_exception(attempts: Iterable[Attempt]) -> Raised | None:
 
 
 def _signature_of(attempt: Attempt) -> str | None:
-    return signature(
-        outcome_of(attempt), deciding_stack(attempt), attempt.hang.state if attempt.hang else None
-    )
+    state = attempt.hang.state if attempt.hang else None
+    found = signature(outcome_of(attempt), deciding_stack(attempt), state)
+    return str(found) if found else None
 
 
 def summed_up(cell: Cell) -> Cell:

@@ -7,6 +7,7 @@ release. `same_crash` weighs the callers as well.
 import re
 from collections import Counter
 from collections.abc import Collection, Sequence
+from enum import Enum, auto
 from itertools import groupby, takewhile
 from pathlib import PurePosixPath
 from typing import Literal, NamedTuple
@@ -31,9 +32,28 @@ _ALLOCATOR_COMPLAINT = re.compile(
     r"|\b(?:free|malloc|realloc|munmap_chunk|malloc_consolidate)\(\): ).*"
 )
 _CYTHON_SOURCES = (".pyx", ".pxd", ".pxi")
-_BUSY = "busy"
-_RECURSION = "recursion of"
-_FROM = ", from "
+
+
+class Basis(Enum):
+    """What part of a stack names the crash, which decides how far the name can be trusted."""
+
+    FUNCTION = auto()  # the innermost native function that tells
+    MODULE = auto()  # native frames too poor to tell, and no Python
+    CALLER = auto()  # such frames, and the Python function that called them
+    RECURSION = auto()  # the functions that overflowed the stack together
+    ENTRANCE = auto()  # the call in which a busy loop turns
+
+
+class Signature(NamedTuple):
+    """The name of a crash. A cell stores it as text, such as "segfault in pthreadpool_destroy"."""
+
+    outcome: Outcome
+    hang_state: str | None
+    basis: Basis
+    place: str
+
+    def __str__(self) -> str:
+        return " ".join(filter(None, (self.hang_state, self.outcome, "in", self.place)))
 
 
 class _Place(NamedTuple):
@@ -62,18 +82,18 @@ def telling_frames(frames: Sequence[Frame]) -> tuple[Frame, ...]:
     return tuple(frames[start:])
 
 
-def signature(outcome: Outcome, stack: Stack | None, hang_state: str | None = None) -> str | None:
-    """Such as "segfault in pthreadpool_destroy". None when the stack tells nothing."""
+def signature(outcome: Outcome, stack: Stack | None, hang_state: str | None = None) -> Signature | None:
+    """The name of a bad outcome with this stack. None when the stack tells nothing."""
     if stack is None or not outcome.is_bad:
         return None
-    if outcome is Outcome.HANG and hang_state == _BUSY:
-        where = _entrance(stack)
+    state = hang_state if outcome is Outcome.HANG else None
+    if state == "busy":
+        basis, place = Basis.ENTRANCE, _entrance(stack)
     elif outcome is Outcome.SEGFAULT and (cycle := _cycle(stack)):
-        where = f"{_RECURSION} {', '.join(sorted(cycle)[:3])}"
+        basis, place = Basis.RECURSION, f"recursion of {', '.join(sorted(cycle)[:3])}"
     else:
-        where = _site(stack, waiting=outcome is Outcome.HANG)
-    kind = f"{hang_state} {outcome}" if outcome is Outcome.HANG and hang_state else outcome
-    return f"{kind} in {where}" if where else None
+        basis, place = _site(stack, waiting=outcome is Outcome.HANG)
+    return Signature(outcome, state, basis, place) if place else None
 
 
 def heap_damage(cell: Cell) -> str | None:
@@ -89,31 +109,38 @@ def same_crash(a: Cell, b: Cell) -> Likeness:
     ours, theirs = _places(a.frames), _places(b.frames)
     if a.outcome != b.outcome and not {a.outcome, b.outcome} <= _MEMORY_FAULTS:
         return "unknown" if _share_a_function(ours, theirs) else "different"
-    if not (a.signature and b.signature):
+    if not (a.signature and b.signature) or heap_damage(a) or heap_damage(b):
         return "unknown"
-    if heap_damage(a) or heap_damage(b):
-        return "unknown"
-    recursions = (_RECURSION in a.signature) + (_RECURSION in b.signature)
-    if recursions == 2 or a.signature.startswith(_BUSY) or b.signature.startswith(_BUSY):
-        return "same" if a.signature == b.signature else "unknown"  # the top of such a stack is chance
-    if _FROM in a.signature and a.signature == b.signature:
+    bases = [_basis(a), _basis(b)]
+    # The top of a busy loop or of an overflowed stack is chance, and poor frames only blur a caller.
+    if a.signature == b.signature and {Basis.ENTRANCE, Basis.RECURSION, Basis.CALLER} & {*bases}:
         return "same"
-    if not (ours and theirs):
+    if Basis.ENTRANCE in bases or bases == [Basis.RECURSION] * 2 or not (ours and theirs):
         return "unknown"
-    if not recursions and (_aligned(ours, theirs) or _aligned(theirs, ours)):
+    if Basis.RECURSION not in bases and (_aligned(ours, theirs) or _aligned(theirs, ours)):
         # Where the native frames are too few or too common to tell, the Python callers must agree.
-        return "unknown" if _FROM in a.signature and _FROM in b.signature else "same"
+        return "unknown" if Basis.CALLER in bases and Basis.FUNCTION not in bases else "same"
     late = any(map(symbols.walks_the_heap, a.frames[:_NEAR_THE_TOP] + b.frames[:_NEAR_THE_TOP]))
-    stripped = not (_names(ours) and _names(theirs))
-    same_top = symbols.plain_module(a.frames[0].module) == symbols.plain_module(b.frames[0].module)
+    # Code without a name may be any function, and its module may only have been renamed.
+    stripped = not (ours[0].function and theirs[0].function)
     # A thread pool that is stuck stops whichever function uses it first.
     same_pool = a.outcome is Outcome.HANG and _waits_in(a.frames) == _waits_in(b.frames) != "python"
-    return (
-        "unknown" if late or (stripped and same_top) or same_pool or _related(ours, theirs) else "different"
-    )
+    return "unknown" if late or stripped or same_pool or _related(ours, theirs) else "different"
+
+
+def _basis(cell: Cell) -> Basis:
+    """What the cell's signature rests on. The catalogue keeps no attempts, so there the frames must tell."""
+    for attempt in cell.attempts:
+        state, hung = (attempt.hang.state, attempt.hang.stacks[:1]) if attempt.hang else (None, ())
+        for stack in (*(death.stack for death in attempt.deaths), *hung):
+            if (found := signature(cell.outcome, stack, state)) and str(found) == cell.signature:
+                return found.basis
+    found = signature(cell.outcome, Stack(pid=0, frames=cell.frames))
+    return found.basis if found else Basis.MODULE
 
 
 def _waits_in(frames: Sequence[Frame]) -> str:
+    """The module that asked the C or C++ runtime to wait."""
     modules = (symbols.plain_module(frame.module) for frame in frames)
     return next((module for module in modules if module not in ("", "libc", "libpthread", "libstdc++")), "")
 
@@ -139,22 +166,20 @@ def _names(places: Sequence[_Place]) -> list[str]:
     return [place.function for place in places if place.function]
 
 
-def _site(stack: Stack, waiting: bool) -> str | None:
+def _site(stack: Stack, waiting: bool) -> tuple[Basis, str | None]:
     """The innermost named function. Where that says little, the Python caller is added."""
     places = _places(stack.frames)
     names = _names(places[:2])
     if names and not (waiting and places[0].module == "python"):
-        return names[0] if places[0].function else f"{places[0]} < {names[0]}"
+        return Basis.FUNCTION, names[0] if places[0].function else f"{places[0]} < {names[0]}"
     # Failing all else: the runtime's function that was called, or the evaluator itself.
     top = [frame for frame in telling_frames(stack.frames) if frame.module]
     runtime = takewhile(lambda frame: frame.module == top[0].module and symbols.is_system(frame), top)
     native = places or _merged(list(runtime))[::-1] or _merged(top)
-    if not native:
-        return None
     callers = [frame for frame in stack.python if not _STANDARD_LIBRARY.match(frame.file)] or stack.python
-    if callers:
-        return f"{native[0]}{_FROM}{_label(callers[0])}"
-    return str(native[0]) if places else None
+    if native and callers:
+        return Basis.CALLER, f"{native[0]}, from {_label(callers[0])}"
+    return Basis.MODULE, str(places[0]) if places else None
 
 
 def _entrance(stack: Stack) -> str | None:

@@ -26,19 +26,21 @@ for place in places:
         pass
 print(json.dumps(sorted(found)))
 """
+WRITES_TOO_MUCH = f"open('x', 'w').write('x' * {8 << 20})"
+UNCHECKED_ALLOCATION = "ctypes.memset(ctypes.CDLL(None).calloc(1 << 20, 1 << 17), 0, 1)"
+UNCHECKED_OPEN = "min(ctypes.CDLL(None).dup(0) for _ in range(2000)) > 0 or os.abort()"
 UNDER_ULIMIT = """
 import resource, sys
 import msgspec
-from harness.engines.session import pack_files
 from harness.running.runner import Conditions, Runner
 from harness.spec.model import Environment, Limits
 
 with Runner(Conditions(engine="sandbox")) as runner:
     root = runner.prepared(Environment(name="python-3.12", python="3.12")).root()
-    resource.setrlimit(resource.RLIMIT_FSIZE, (1 << 20, 4 << 20))
+    resource.setrlimit(getattr(resource, sys.argv[1]), (int(sys.argv[2]) // 4, int(sys.argv[2])))
     seen = runner.sessions.use(root, Limits(), lambda session: [
-        session.attempt(pack_files({}), ["dd", "if=/dev/zero", "of=data", f"bs={size}", "count=2"], {}, 10)[0]
-        for size in ("1M", "4M")
+        session.attempt(b"", ["python", "-c", "import ctypes, os; " + source], {}, 10)[0]
+        for source in sys.argv[3:]
     ])
 print(msgspec.json.encode(seen).decode())
 """
@@ -107,11 +109,25 @@ print(resource.prlimit(child, resource.RLIMIT_CORE), os.WCOREDUMP(os.wait()[1]),
     assert attempt(source).stdout == "(1, 1) 0\n(1, 1) False []\n"
 
 
-def test_the_callers_ulimit_makes_no_verdict():
-    output = subprocess.check_output([sys.executable, "-c", UNDER_ULIMIT])
-    over_the_soft_limit, over_the_hard_limit = msgspec.json.decode(output, type=list[Attempt])
-    assert outcome_of(over_the_soft_limit) == "pass"
-    assert "`ulimit -H -f`" in over_the_hard_limit.spoiled
+@pytest.mark.parametrize(
+    ("kind", "ceiling", "option", "outcomes"),
+    [
+        (
+            "FSIZE",
+            4 << 20,
+            "-f",
+            {f"open('x', 'w').write('x' * {2 << 20})": "pass", WRITES_TOO_MUCH: "broken"},
+        ),
+        ("AS", 64 << 30, "-v", {"pass": "pass", UNCHECKED_ALLOCATION: "broken"}),
+        ("NOFILE", 1024, "-n", {"os.abort()": "abort", UNCHECKED_OPEN: "broken"}),
+    ],
+    ids=["file size", "address space", "open files"],
+)
+def test_the_callers_ulimit_makes_no_verdict(kind, ceiling, option, outcomes):
+    command = [sys.executable, "-c", UNDER_ULIMIT, f"RLIMIT_{kind}", str(ceiling), *outcomes]
+    seen = msgspec.json.decode(subprocess.check_output(command), type=list[Attempt])
+    assert [*map(outcome_of, seen)] == [*outcomes.values()]
+    assert f"`ulimit -H {option}`" in seen[-1].spoiled
 
 
 @pytest.mark.parametrize("name", ["SIGKILL", "SIGTERM", "SIGSTOP"])

@@ -64,6 +64,14 @@ def test_other_limits_spoil_the_attempt(attempt, source, limit):
     assert outcome_of(attempt("pass", limits=SMALL)) == "pass"
 
 
+@pytest.mark.parametrize(
+    ("ending", "outcome"), [("ctypes.string_at(0)", "segfault"), ("1 / 0", "error"), ("exit(1)", "broken")]
+)
+def test_what_was_observed_outranks_talk_of_a_full_disk(attempt, ending, outcome):
+    seen = attempt(f"{PRELUDE}os.write(2, b'No space left on device\\n'); {ending}", limits=SMALL)
+    assert outcome_of(seen) == outcome
+
+
 def test_many_short_processes_are_within_the_limit(attempt):
     seen = attempt(PRELUDE + "for _ in range(60): os.fork() or os._exit(0); os.wait()", limits=SMALL)
     assert outcome_of(seen) == "pass"

@@ -49,19 +49,22 @@ def test_stacks_are_those_of_the_faulting_thread_of_a_child(attempt, version):
 
 
 @pytest.mark.parametrize(
-    ("handler", "fatal"),
+    ("handler", "in_handler"),
     [
-        ("faulthandler.enable()", "SIGSEGV"),
-        ("handle(11, lambda n: libc.signal(n, 0))", "SIGSEGV"),
-        ("handle(11, lambda n: (libc.signal(n, 0), signal.raise_signal(n)))", "SIGSEGV"),
-        ("handle(11, lambda n: (libc.signal(n, 0), os.kill(os.getpid(), n), time.sleep(9)))", "SIGSEGV"),
-        ("handle(11, lambda n: os.abort())", "SIGABRT"),
+        ("faulthandler.enable()", False),
+        ("handle(11, lambda n: libc.signal(n, 0))", False),
+        ("handle(11, lambda n: (libc.signal(n, 0), signal.raise_signal(n)))", False),
+        ("handle(11, lambda n: (libc.signal(n, 0), os.kill(os.getpid(), n), time.sleep(9)))", False),
+        ("handle(11, lambda n: os.abort())", True),
+        ("handle(11, lambda n: os._exit(0))", True),
+        ("handle(11, lambda n: os.kill(os.getpid(), 9))", True),
     ],
-    ids=["faulthandler", "returns", "raises", "kills the process", "aborts"],
+    ids=["faulthandler", "returns", "raises", "kills the process", "aborts", "exits", "sends SIGKILL"],
 )
-def test_the_real_fault_is_kept_when_a_handler_passes_it_on(attempt, handler, fatal):
+def test_the_real_fault_is_kept_when_a_handler_passes_it_on(attempt, handler, in_handler):
     (death,) = attempt(f"{PRELUDE}{handler}\nthreading.Thread(target=crash).start()").deaths
-    assert (death.signal, death.address, death.stack.main_thread) == (fatal, 8, False)
+    assert (death.signal, death.address, death.stack.main_thread) == ("SIGSEGV", 8, False)
+    assert death.in_handler == in_handler
     assert native(death.stack)[1] == "string_at"
     assert "crash" in python(death.stack)
 
@@ -70,6 +73,12 @@ def test_survived_faults_are_neither_deaths_nor_blamed_for_a_later_one(attempt):
     (death,) = attempt(PRELUDE + SURVIVED_FAULTS + "libc.signal(11, 0); os.kill(os.getpid(), 11)").deaths
     assert death.address is None
     assert "os_kill" in native(death.stack)[:3]
+
+
+def test_a_native_threads_crash_shows_where_the_main_thread_was(attempt):
+    start = "libc.pthread_create(ctypes.byref(ctypes.c_long()), None, libc.strlen, 8); time.sleep(9)"
+    (death,) = attempt(PRELUDE + start).deaths
+    assert (death.stack.python, [frame.line for frame in death.main_python]) == ((), [9])
 
 
 def test_a_call_through_a_bad_pointer_keeps_its_callers(attempt):
@@ -89,7 +98,7 @@ def test_an_overflow_keeps_the_top_of_both_stacks(attempt):
     (death,) = attempt(PRELUDE + source, python="3.6").deaths
     assert len(death.stack.frames) == 64
     assert python(death.stack) == ["down"] * 64
-    assert signature(Outcome.SEGFAULT, death.stack) == "segfault in recursion of down()"
+    assert str(signature(Outcome.SEGFAULT, death.stack)) == "segfault in recursion of down()"
 
 
 def test_an_uncaught_cpp_exception_is_demangled(attempt):
@@ -112,7 +121,7 @@ def test_the_death_of_the_python_reader_loses_nothing_else(attempt):
 def test_signatures_hold_across_pythons_and_tell_crashes_apart(attempt):
     def signed(source, version):
         seen = attempt(PRELUDE + source, python=version)
-        return signature(outcome_of(seen), deciding_stack(seen))
+        return str(signature(outcome_of(seen), deciding_stack(seen)))
 
     assert {signed("crash()", version) for version in ("3.6", "3.12", "3.15")} == {"segfault in string_at"}
     assert signed("ctypes.memset(8, 0, 1)", "3.12") == "segfault in memset, from program.py"

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from msgspec.structs import replace
 
 from harness.spec.outcomes import Outcome
-from harness.verdicts.observations import Attempt, Death, Frame, PythonFrame, Stack
+from harness.verdicts.observations import Attempt, Death, Frame, Hang, PythonFrame, Stack
 from harness.verdicts.results import Cell
 from harness.verdicts.signatures import same_crash, signature, telling_frames
 from harness.verdicts.symbols import plain_function, plain_module
@@ -21,7 +21,13 @@ def cell(frames, outcome="segfault", python=(), state=None):
     stack = Stack(pid=2, frames=tuple(frames), python=calls)
     signed = signature(Outcome(outcome), stack, state)
     names = {"case": "c", "variant": "v", "environment": "e", "packages": {}}
-    return Cell(**names, outcome=Outcome(outcome), signature=signed, frames=stack.frames)
+    seen = (
+        {"hang": Hang(state=state, stacks=(stack,))}
+        if state
+        else {"deaths": (Death(signal="", stack=stack),)}
+    )
+    names |= {"attempts": (Attempt(seconds=1, traced=True, **seen),), "frames": stack.frames}
+    return Cell(**names, outcome=Outcome(outcome), signature=signed and str(signed))
 
 
 def likeness(a, b):
@@ -143,7 +149,15 @@ def test_wholly_stripped_code_is_told_by_its_python_caller():
     assert likeness(stripped("a.so", "calc"), stripped("a.abi3.so", "calc")) == "same"
     assert likeness(stripped("a.so", "calc"), stripped("a.so", "other")) == "unknown"
     assert likeness(stripped("a.so"), stripped("a.so")) == "unknown"
-    assert likeness(stripped("a.so", "calc"), stripped("b.so", "other")) == "different"
+    catalogued = replace(stripped("a.so", "calc"), attempts=())
+    assert likeness(catalogued, stripped("a.so", "calc")) == "same"
+    assert likeness(catalogued, stripped("a.so", "other")) == "unknown"
+
+
+@pytest.mark.parametrize("other", [within("b.so", None), within("b.so", None, "entry"), THREAD_POOL])
+def test_stripped_frames_never_prove_that_two_crashes_differ(other):
+    stripped = cell(within("a.so", None, None) + PYTHON, python=[("calc", PACKAGE)])
+    assert likeness(stripped, cell(other + PYTHON, python=[("other", PACKAGE)])) == "unknown"
 
 
 def test_a_crash_in_the_collector_is_not_blamed_on_who_allocated():

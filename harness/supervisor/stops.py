@@ -1,0 +1,66 @@
+"""What can be learnt from a traced thread while it is stopped, and how to stop all threads of a process."""
+
+import os
+import struct
+import time
+from collections.abc import Callable
+
+from . import linux, procfs
+from .linux import RIP, RSP, Registers
+
+_DEEPEST_HANDLER = 1 << 20  # bytes of stack
+# In the ucontext_t that the kernel saves for a handler: how far uc_stack lies before the stack pointer.
+_ALTERNATE_STACK_OFFSET = 144
+
+
+class Delivery:
+    """A signal, and the state of the thread that it stopped."""
+
+    def __init__(self, tid: int, number: int) -> None:
+        self.tid, self.number = tid, number
+        self.code, self.address = linux.signal_origin(tid)
+        self.registers = linux.registers_of(tid)
+
+    @property
+    def place(self) -> tuple[int, int] | None:
+        """The instruction and stack pointers. None if the thread was killed before they could be read."""
+        return (self.registers[RIP], self.registers[RSP]) if self.registers else None
+
+    def is_on_alternate_stack(self, now: Registers) -> bool:
+        """Whether the thread is still on the separate stack on which this signal's handler was started."""
+        if not self.registers:
+            return False
+        try:
+            with open(f"/proc/{self.tid}/mem", "rb") as memory:
+                stack = os.pread(memory.fileno(), _DEEPEST_HANDLER, now[RSP])
+        except (OSError, OverflowError):
+            return False
+        saved = stack.find(struct.pack("QQ", self.registers[RSP], self.registers[RIP]))
+        if saved < _ALTERNATE_STACK_OFFSET:
+            return False
+        start, _, size = struct.unpack_from("QQQ", stack, saved - _ALTERNATE_STACK_OFFSET)
+        return bool(start <= now[RSP] < now[RSP] + saved < start + size)
+
+
+def freeze(pid: int) -> dict[int, Registers]:
+    """Stops the threads of a traced process, and gives the registers of each."""
+    running = {tid for tid in procfs.tids(pid) if linux.ptrace(linux.PTRACE_INTERRUPT, tid)}
+    stopped = {}
+
+    def all_stopped() -> bool:
+        for tid in list(running):
+            if registers := linux.registers_of(tid):
+                stopped[tid] = registers
+            if registers or not procfs.Thread(pid, tid).alive:
+                running.remove(tid)
+        return not running
+
+    wait_until(all_stopped)
+    return stopped
+
+
+def wait_until(condition: Callable[[], bool]) -> None:
+    """Waits two seconds at most, since a thread in an uninterruptible sleep may never respond."""
+    deadline = time.monotonic() + 2
+    while not condition() and time.monotonic() < deadline:
+        time.sleep(0.0005)
