@@ -12,7 +12,7 @@ from .launch import Launch
 from .linux import Registers
 from .native import Unwinder
 from .procfs import Thread
-from .stops import Delivery, freeze
+from .stops import Delivery, freeze, on_alternate_stack
 
 _READING_SECONDS = 15
 _MOST_HUNG_PROCESSES = 8
@@ -39,7 +39,7 @@ def unfinished_handler(handled: list[Delivery], now: dict[int, Registers]) -> De
             if found := latest.get((instruction, stack_pointer)):
                 return found
         # Some handlers, such as Go's, have no tables by which to unwind them.
-        if found := next((each for each in latest.values() if each.is_on_alternate_stack(now[tid])), None):
+        if found := on_alternate_stack(latest.values(), tid, now[tid]):
             return found
     return None
 

@@ -3,7 +3,7 @@
 import os
 import struct
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 
 from . import linux, procfs
 from .linux import RIP, RSP, Registers
@@ -26,20 +26,21 @@ class Delivery:
         """The instruction and stack pointers. None if the thread was killed before they could be read."""
         return (self.registers[RIP], self.registers[RSP]) if self.registers else None
 
-    def is_on_alternate_stack(self, now: Registers) -> bool:
-        """Whether the thread is still on the separate stack on which this signal's handler was started."""
-        if not self.registers:
-            return False
-        try:
-            with open(f"/proc/{self.tid}/mem", "rb") as memory:
-                stack = os.pread(memory.fileno(), _DEEPEST_HANDLER, now[RSP])
-        except (OSError, OverflowError):
-            return False
-        saved = stack.find(struct.pack("QQ", self.registers[RSP], self.registers[RIP]))
-        if saved < _ALTERNATE_STACK_OFFSET:
-            return False
-        start, _, size = struct.unpack_from("QQQ", stack, saved - _ALTERNATE_STACK_OFFSET)
-        return bool(start <= now[RSP] < now[RSP] + saved < start + size)
+
+def on_alternate_stack(handled: Iterable[Delivery], tid: int, now: Registers) -> Delivery | None:
+    """The first of a thread's signals whose handler began on a separate stack, which the thread is still on."""
+    try:
+        with open(f"/proc/{tid}/mem", "rb") as memory:
+            stack = os.pread(memory.fileno(), _DEEPEST_HANDLER, now[RSP])
+    except (OSError, OverflowError):
+        return None
+    for delivery in handled:
+        saved = stack.find(struct.pack("QQ", *reversed(delivery.place))) if delivery.place else -1
+        if saved >= _ALTERNATE_STACK_OFFSET:
+            start, _, size = struct.unpack_from("QQQ", stack, saved - _ALTERNATE_STACK_OFFSET)
+            if start <= now[RSP] < now[RSP] + saved < start + size:
+                return delivery
+    return None
 
 
 def freeze(pid: int) -> dict[int, Registers]:

@@ -3,7 +3,7 @@
 import os
 import signal
 import time
-from collections import Counter, deque
+from collections import Counter
 from collections.abc import Callable
 from contextlib import suppress
 
@@ -19,7 +19,7 @@ _HARMLESS = {signal.SIGCHLD, signal.SIGCONT, signal.SIGURG, signal.SIGWINCH, *_S
 # For each signal, so that a flood of one kind can neither stall the attempt nor hide a graver death.
 _MOST_STACKS = 4
 _MOST_DEATHS = 64
-_MOST_NESTED_HANDLERS = 8
+_MOST_HANDLED_PLACES = 256  # the JVM's handler provokes dozens more faults while it writes its report
 _EVENTS_AT_ONCE = 64
 
 
@@ -35,7 +35,7 @@ class Tracer:
         self.tids: set[int] = set()
         self._launch = launch
         self._before_crash = before_crash
-        self._handled: dict[int, deque[Delivery]] = {}  # by thread
+        self._handled: dict[int, dict[object, Delivery]] = {}  # by thread and place, the latest last
         self._dead: set[tuple[int, int]] = set()  # with start times, as pids are reused
         self._counts: Counter[int] = Counter()
         self._killing = False
@@ -103,8 +103,11 @@ class Tracer:
         if not _is_fatal(status, number):
             if number in _CRASHES:
                 # Only registers are kept, so a program that handles many faults stays fast.
-                handled = self._handled.setdefault(tid, deque(maxlen=_MOST_NESTED_HANDLERS))
-                handled.append(Delivery(tid, number))
+                handled, delivery = self._handled.setdefault(tid, {}), Delivery(tid, number)
+                handled.pop(delivery.place, None)
+                handled[delivery.place] = delivery
+                if len(handled) > _MOST_HANDLED_PLACES:
+                    del handled[next(iter(handled))]
                 linux.stop_at_exit(tid, True)
         elif number in _CRASHES or self._is_first(pid) or tid in self._handled:
             self._on_fatal_signal(pid, Delivery(tid, number))
@@ -115,7 +118,7 @@ class Tracer:
         if not (registers and _brought_the_end(registers, linux.exit_status_of(tid))):
             return
         began = time.monotonic()
-        if cause := stacks.unfinished_handler(list(self._handled[tid]), {tid: registers}):
+        if cause := stacks.unfinished_handler([*self._handled[tid].values()], {tid: registers}):
             self._before_crash()
             self._record_with_stack(procfs.process_of(tid), cause, in_handler=True)
         self.held += time.monotonic() - began
@@ -127,7 +130,7 @@ class Tracer:
         if not _is_fatal(procfs.read(f"/proc/{fatal.tid}/status"), fatal.number):
             return
         self._before_crash()
-        handled = [delivery for tid in registers for delivery in self._handled.get(tid, ())]
+        handled = [delivery for tid in registers for delivery in self._handled.get(tid, {}).values()]
         cause = stacks.unfinished_handler(_passed_on_by(fatal, handled), registers) or fatal
         if fatal.code > 0:  # a real fault keeps its name, even one inside the handler of another signal
             cause.number = fatal.number
