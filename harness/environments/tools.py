@@ -34,6 +34,7 @@ _SOLVED = {
     "supervisor": ("python=3.13", "libstdcxx"),
     "bubblewrap": ("bubblewrap",),
     "gdb": ("gdb",),
+    "valgrind": ("valgrind",),
 }
 _ALONE = {
     "cargo": ("rust",),

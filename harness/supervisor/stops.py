@@ -28,7 +28,7 @@ class Delivery:
 
 
 def on_alternate_stack(handled: Iterable[Delivery], tid: int, now: Registers) -> Delivery | None:
-    """The first of a thread's signals whose handler began on a separate stack, which the thread is still on."""
+    """The first of these signals whose handler began on a separate stack that the thread is still on."""
     try:
         with open(f"/proc/{tid}/mem", "rb") as memory:
             stack = os.pread(memory.fileno(), _DEEPEST_HANDLER, now[RSP])
