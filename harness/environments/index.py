@@ -2,7 +2,6 @@
 
 from datetime import UTC, datetime
 from functools import cache
-from html.parser import HTMLParser
 from typing import TYPE_CHECKING
 from urllib.parse import unquote, urldefrag, urljoin, urlsplit
 
@@ -17,6 +16,7 @@ from harness.environments.cache.store import Store
 from harness.environments.downloads import Downloader, NotFound
 from harness.environments.settings import index_url
 from harness.errors import Unavailable
+from harness.redaction import without_credentials
 from harness.spec.versions import parse_version
 
 if TYPE_CHECKING:
@@ -55,35 +55,36 @@ class _Listing(Struct):
     meta: dict[str, object] = {}
 
 
-class _Links(HTMLParser):
-    def __init__(self, page: str) -> None:
-        super().__init__()
-        self.files: list[IndexFile] = []
-        self.meta: dict[str, object] = {}
-        self._base = ""
-        self.feed(page)
+def _read_page(response: "Response") -> _Listing:
+    """pypi-simple reads only HTML here: on JSON, which PyPI serves, it takes 10 to 25 times as long."""
+    if "json" in response.headers.get("Content-Type", ""):
+        return msgspec.json.decode(response.content, type=_Listing)
+    from pypi_simple import RepositoryPage, UnsupportedRepoVersionError
 
-    def handle_starttag(self, tag: str, attrs: list[tuple[str, str | None]]) -> None:
-        link = dict(attrs)
-        if tag == "base":
-            self._base = link.get("href") or ""
-        elif tag == "meta" and link.get("name") == "pypi:repository-version":
-            self.meta["api-version"] = link.get("content")
-        elif tag == "a" and (href := link.get("href")):
-            url, fragment = urldefrag(urljoin(self._base, href))
-            algorithm, _, digest = fragment.partition("=")
-            fields = {
-                "filename": unquote(urlsplit(url).path.rpartition("/")[2]),
+    try:
+        links = RepositoryPage.from_html(response.text).links
+    except UnsupportedRepoVersionError as error:
+        return _Listing([], {"api-version": error.declared_version})
+    files = []
+    for link in links:
+        url, fragment = urldefrag(link.url)
+        algorithm, _, digest = fragment.partition("=")
+        about = {name: link.attrs.get(f"data-{name}") for name in ("upload-time", "requires-python")}
+        files.append(
+            {
+                "filename": unquote(urlsplit(url).path).rpartition("/")[2],
                 "url": url,
                 "hashes": {algorithm: digest},
-                "upload-time": link.get("data-upload-time"),
-                "requires-python": link.get("data-requires-python"),
-                "yanked": "data-yanked" in link,
+                "yanked": "data-yanked" in link.attrs,
+                **about,
             }
-            self.files.append(msgspec.convert(fields, IndexFile))
+        )
+    return msgspec.convert({"files": files}, _Listing)
 
 
 class Index:
+    """The user's index. Its pages are remembered, so that repeated questions are quick and work offline."""
+
     def __init__(self, store: Store, downloader: Downloader) -> None:
         self._store = store
         self._downloader = downloader
@@ -94,18 +95,15 @@ class Index:
 
         def read(response: "Response") -> list[IndexFile]:
             try:
-                is_json = "json" in response.headers.get("Content-Type", "")
-                listing = (
-                    msgspec.json.decode(response.content, type=_Listing) if is_json else _Links(response.text)
-                )
-            except msgspec.DecodeError as error:
+                listing = _read_page(response)
+            except ValueError as error:
                 raise Unavailable(f"The index's page for {name} is not valid: {error}") from error
             if parse_version(api := str(listing.meta.get("api-version", "1"))).major > 1:
                 raise Unavailable(f"The index speaks version {api[:20]} of its API.", "Upgrade crashmatrix.")
-            files = listing.files
-            if response.history:
-                return [msgspec.structs.replace(file, url=urljoin(response.url, file.url)) for file in files]
-            return files
+            if not response.history:
+                return listing.files
+            moved_to = without_credentials(response.url)
+            return [msgspec.structs.replace(file, url=urljoin(moved_to, file.url)) for file in listing.files]
 
         def ask() -> list[IndexFile]:
             return self._downloader.get(page, f"the index's page for {name}", read, {"Accept": _ACCEPT})
@@ -113,6 +111,7 @@ class Index:
         return remembered(self._store, page, list[IndexFile], max_age, ask)
 
     def locate(self, name: str, filename: str, anew: bool = False) -> str:
+        """A file's address. With `anew`, the index is asked even if the address is remembered."""
         # A file keeps its address, so a page of any age will do as long as it lists the file.
         for max_age in (0,) if anew else (float("inf"), 0):
             for file in self.files(name, max_age):
@@ -125,7 +124,7 @@ class Index:
 
 
 @cache
-def _tag_ranks(python: tuple[int, ...], glibc: str) -> dict[tags.Tag, int]:
+def _tag_ranks(python: tuple[int, ...], is_free_threaded: bool, glibc: str) -> dict[tags.Tag, int]:
     aliases = {17: ["manylinux2014_x86_64"], 12: ["manylinux2010_x86_64"], 5: ["manylinux1_x86_64"]}
     minors = range(parse_version(glibc).minor, 4, -1)
     platforms = [
@@ -133,7 +132,7 @@ def _tag_ranks(python: tuple[int, ...], glibc: str) -> dict[tags.Tag, int]:
     ]
     platforms.append("linux_x86_64")
     interpreter = f"cp{python[0]}{python[1]}"
-    abi = interpreter + ("m" if python < (3, 8) else "")
+    abi = interpreter + ("t" if is_free_threaded else "m" if python < (3, 8) else "")
     ordered = [
         *tags.cpython_tags(python, [abi], platforms),
         *tags.compatible_tags(python, interpreter, platforms),
@@ -142,12 +141,12 @@ def _tag_ranks(python: tuple[int, ...], glibc: str) -> dict[tags.Tag, int]:
 
 
 def wheel_rank(filename: str, python: str, glibc: str) -> int | None:
-    """Lower fits better; None is no wheel that this Python can load."""
+    """How well a wheel fits a Python such as 3.8 or 3.14.2t. Lower is better; None is no fit at all."""
     try:
         offered = parse_wheel_filename(filename)[3]
     except InvalidWheelFilename:
         return None
-    ranks = _tag_ranks(parse_version(python).release[:2], glibc)
+    ranks = _tag_ranks(parse_version(python.removesuffix("t")).release[:2], python.endswith("t"), glibc)
     return min((ranks[tag] for tag in offered if tag in ranks), default=None)
 
 

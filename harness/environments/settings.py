@@ -28,8 +28,12 @@ def _first_variable(*names: str) -> str | None:
 
 
 def _pip_setting(name: str) -> str | None:
+    """A value from pip's files. pip has no API for them, is often absent, and takes 0.3 s to be asked."""
     files = [
-        Path("/etc/xdg/pip/pip.conf"),
+        *(
+            Path(folder, "pip.conf")
+            for folder in platformdirs.site_config_dir("pip", multipath=True).split(":")
+        ),
         Path("/etc/pip.conf"),
         Path.home() / ".pip" / "pip.conf",
         platformdirs.user_config_path("pip") / "pip.conf",
@@ -38,7 +42,7 @@ def _pip_setting(name: str) -> str | None:
     ]
     config = configparser.RawConfigParser()
     try:
-        # So pip is told to read none of them.
+        # As for pip, PIP_CONFIG_FILE=/dev/null switches all of them off.
         config.read([] if os.environ.get("PIP_CONFIG_FILE") == os.devnull else files, encoding="utf-8-sig")
     except (configparser.Error, UnicodeError) as error:
         raise BadInput(f"Cannot read pip's configuration: {error}", "Correct that file.") from error
@@ -54,18 +58,11 @@ def certificates() -> str | None:
     return chosen or _pip_setting("cert") or ssl.get_default_verify_paths().cafile
 
 
-def uv_command(*arguments: str) -> list[str]:
+def uv_command(*arguments: str, python: str = sys.executable) -> list[str]:
     import uv
 
     # Left to itself, uv downloads an interpreter from a host that is no registry.
-    return [
-        uv.find_uv_bin(),
-        *arguments,
-        "--python",
-        sys.executable,
-        "--no-python-downloads",
-        "--color=never",
-    ]
+    return [uv.find_uv_bin(), *arguments, "--python", python, "--no-python-downloads", "--color=never"]
 
 
 def tool_variables() -> dict[str, str]:
@@ -82,6 +79,7 @@ def tool_variables() -> dict[str, str]:
 
 def index_url() -> str:
     configured = _first_variable("UV_DEFAULT_INDEX", "UV_INDEX_URL", "PIP_INDEX_URL")
+    configured = re.sub(r"^[\w.-]+=", "", configured or "")  # uv lets an index have a name
     return (configured or _pip_setting("index-url") or _index_of_uv()).rstrip("/")
 
 

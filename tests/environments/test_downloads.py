@@ -7,7 +7,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from harness.environments import downloads, settings
+from harness.environments import settings
 from harness.environments.fetcher import Fetcher
 from harness.errors import BadInput, Unavailable
 from tests.faults.servers import Mirror, unused_address
@@ -19,7 +19,7 @@ SHA256 = hashlib.sha256(CONTENT).hexdigest()
 @pytest.fixture
 def pauses(monkeypatch):
     taken = []
-    monkeypatch.setattr(downloads, "time", SimpleNamespace(sleep=taken.append, monotonic=lambda: 1))
+    monkeypatch.setattr("urllib3.util.retry.time", SimpleNamespace(sleep=taken.append))
     return taken
 
 
@@ -71,7 +71,7 @@ def test_a_server_out_of_reach_is_waited_for_only_once(save, pauses):
     for _ in range(3):
         with pytest.raises(Unavailable, match="cannot be reached"):
             save(server)
-    assert pauses == list(downloads.RETRY_PAUSES)
+    assert pauses == [1.4, 2.8]
 
 
 def test_a_mirrors_password_goes_to_its_files_and_nowhere_else(mirror, save, monkeypatch):
@@ -114,6 +114,11 @@ def test_a_damaged_condarc_is_named(home):
     (home / ".condarc").write_text("- a list")
     with pytest.raises(BadInput, match="condarc"):
         settings.conda_forge_mirror()
+
+
+def test_an_index_may_have_a_name_as_it_may_for_uv(home):
+    os.environ["UV_DEFAULT_INDEX"] = "our-mirror=https://mirror.example/simple/"
+    assert settings.index_url() == "https://mirror.example/simple"
 
 
 def test_condas_proxy_is_adopted_unless_a_variable_names_one(home):
