@@ -1,9 +1,9 @@
 """What every ecosystem needs in order to get files."""
 
 import sysconfig
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 from harness.environments.cache.store import Store
 from harness.environments.downloads import Downloader
@@ -19,11 +19,15 @@ class Product(NamedTuple):
     archive: bytes  # a tar of what it left in the build folder
 
 
-# Runs a command in an engine, given a prefix and files for the case folder. Packages' code runs only so.
-RunIsolated = Callable[[Path, Sequence[str], Mapping[str, bytes]], Product]
+class RunIsolated(Protocol):
+    """Runs packages' code in an engine, given a prefix, a command and files for the case folder."""
+
+    def __call__(self, prefix: Path, command: Sequence[str], files: Mapping[str, bytes], /) -> Product: ...
 
 
 class Fetcher:
+    """The cache, the index and the downloader of one run."""
+
     def __init__(self, progress: Progress | None = None, root: Path = Path()) -> None:
         # Before Python 3.12, threads that make this first call together find it half filled.
         sysconfig.get_config_vars()

@@ -1,5 +1,6 @@
 """A lock: every file of an environment by name, version and SHA-256. It names no registry."""
 
+import re
 from pathlib import Path
 
 import msgspec
@@ -8,9 +9,11 @@ from packaging.utils import canonicalize_name
 
 from harness.errors import BadInput
 from harness.files import digest_of, json_by_lines, write_atomically
+from harness.redaction import without_credentials
 from harness.spec.versions import parse_version
 
 SCHEMA = 1
+_OPTIONAL = ("libraries", "variables")  # left out of a file where they are empty
 
 
 class File(Struct, frozen=True, kw_only=True, omit_defaults=True):
@@ -34,17 +37,35 @@ class CondaPackage(File, frozen=True, kw_only=True):
     provides: dict[str, str] = {}  # the Python distributions inside, by their names on PyPI
 
 
-class PythonPackage(File, frozen=True, kw_only=True):
-    """A wheel, or a source archive with the wheels that build it."""
-
-    url: str | None = None  # only of a direct wheel
-    built_with: tuple["PythonPackage", ...] = ()
-
-
 class Crate(Struct, frozen=True):
     name: str
     version: str
     sha256: str
+
+
+class Recipe(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """What builds a wheel from source, besides the environment's Python and the wheels in `built_with`."""
+
+    conda: tuple[CondaPackage, ...] = ()  # compilers and tools
+    libraries: tuple[CondaPackage, ...] = ()
+    crates: tuple[Crate, ...] = ()
+    flavour: str = "plain"
+    flags: tuple[str, ...] = ()
+    variables: dict[str, str] = {}
+    settings: dict[str, str] = {}  # PEP 517's config settings
+
+
+class PythonPackage(File, frozen=True, kw_only=True):
+    """A wheel, or a source archive with the wheels that build it."""
+
+    url: str | None = None  # only of a direct wheel, and without its password or query
+    built_with: tuple["PythonPackage", ...] = ()
+    recipe: Recipe | None = None
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.url:
+            msgspec.structs.force_setattr(self, "url", without_credentials(self.url))
 
 
 class Lock(Struct, frozen=True, kw_only=True):
@@ -57,13 +78,22 @@ class Lock(Struct, frozen=True, kw_only=True):
     conda: tuple[CondaPackage, ...] = ()
     pypi: tuple[PythonPackage, ...] = ()
     crates: tuple[Crate, ...] = ()
+    libraries: tuple[str, ...] = ()  # sonames of conda packages that wheels load without declaring them
+    variables: dict[str, str] = {}  # that the packages need in order to import
+
+    def __post_init__(self) -> None:
+        if any("/" in soname for soname in self.libraries):
+            raise ValueError("a library's name is a path")
 
     @property
     def digest(self) -> str:
         """The same for any two locks that install the same files."""
         builders = [tool for package in self.pypi for tool in package.built_with]
         files = [file.sha256 for file in (*self.conda, *self.pypi, *builders)]
-        return digest_of(self.glibc, files, [crate.sha256 for crate in self.crates])
+        recipes = [package.recipe for package in self.pypi if package.recipe]
+        # These count only where a lock has them, so that the digest of every other lock stays as it is.
+        optional = filter(None, (recipes, self.libraries, self.variables))
+        return digest_of(self.glibc, files, [crate.sha256 for crate in self.crates], *optional)
 
     @property
     def packages(self) -> dict[str, str]:
@@ -73,6 +103,8 @@ class Lock(Struct, frozen=True, kw_only=True):
             name = canonicalize_name(crate.name)
             versions[f"{name}@{crate.version}" if name in versions else name] = crate.version
         versions |= {canonicalize_name(package.name): package.version for package in self.conda}
+        if self.python and self.interpreter.endswith("t"):
+            versions["python-freethreading"] = self.python.version
         versions |= self.provided
         versions |= {package.name: package.version for package in self.pypi}
         return dict(sorted(versions.items()))
@@ -90,6 +122,12 @@ class Lock(Struct, frozen=True, kw_only=True):
     @property
     def python(self) -> CondaPackage | None:
         return next((package for package in self.conda if package.name == "python"), None)
+
+    @property
+    def interpreter(self) -> str:
+        """Python's version as wheels are chosen for it: 3.14.2, or 3.14.2t if it is free-threaded."""
+        assert self.python is not None
+        return self.python.version + ("t" if re.search(r"cp\d+t$", self.python.build) else "")
 
     @property
     def site_packages(self) -> str:
@@ -113,4 +151,6 @@ def read_lock(path: Path) -> Lock:
 
 
 def write_lock(lock: Lock, path: Path) -> None:
-    write_atomically(path, json_by_lines(msgspec.structs.asdict(lock)))
+    fields = msgspec.structs.asdict(lock)
+    written = {name: value for name, value in fields.items() if value or name not in _OPTIONAL}
+    write_atomically(path, json_by_lines(written))

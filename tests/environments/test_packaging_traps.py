@@ -8,6 +8,7 @@ from datetime import UTC, datetime
 import pytest
 
 from harness.environments import cargo
+from harness.environments.index import wheel_rank
 from harness.environments.locks import Crate, Lock
 from harness.environments.prefixes import DoesNotImport, ImportFailure
 from harness.errors import Broken, Obstacle, Unavailable
@@ -73,6 +74,13 @@ def test_every_failure_of_the_import_check_is_a_value(lock, index):
     assert raised.value.obstacle is Obstacle.IMPORT_FAILS
     assert above == ImportFailure("above", "RuntimeError", "reinstall", missing_module="_gone")
     assert (below.exception_type, below.missing_soname) == ("OSError", "libgone.so.1")
+
+
+def test_wheels_are_ranked_for_a_free_threaded_python():
+    tags = ["cp314-cp314t-linux_x86_64", "cp314-cp314-linux_x86_64", "cp39-abi3-linux_x86_64", "py3-none-any"]
+    for python, fitting in (("3.14.2t", [0, 3]), ("3.14.2", [1, 2, 3])):
+        ranks = [wheel_rank(f"p-1-{tag}.whl", python, "2.28") for tag in tags]
+        assert [index for index, rank in enumerate(ranks) if rank is not None] == fitting
 
 
 def test_the_date_holds_back_all_but_exact_pins(lock, index):

@@ -35,8 +35,10 @@ class Mirror(ThreadingHTTPServer):
         super().server_close()
 
     def add_wheel(self, name, version, *, day="2020-01-01", yanked=False, **details):
+        return self.add_file(name, *wheel(name, version, **details), day=day, yanked=yanked)
+
+    def add_file(self, name, file, content, *, day="2020-01-01", yanked=False):
         """Lists it under /simple, and gives its path."""
-        file, content = wheel(name, version, **details)
         self.files[f"/files/{file}"] = content
         uploaded = f'data-upload-time="{day}T00:00:00Z"' if day else ""
         self._links.setdefault(name, []).append(
