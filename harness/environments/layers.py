@@ -4,10 +4,11 @@ import os
 import stat
 import tarfile
 from collections.abc import Iterable, Iterator
+from itertools import chain
 from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
-from harness.environments.cache.store import walk
+from harness.environments.cache.manifests import walk
 
 _CHUNK = 1 << 20
 
@@ -20,39 +21,42 @@ class Layer(NamedTuple):
         return Layer(self.source, str(PurePosixPath(folder.lstrip("/"), self.target)))
 
 
-def _members(layers: Iterable[Layer]) -> Iterator[tuple[str, os.DirEntry[str] | None]]:
-    """Each path once, parents first; None is a folder that only leads to a layer."""
+def _members(layers: Iterable[Layer]) -> Iterator[tuple[str, Layer, os.DirEntry[str] | None]]:
+    """Each place in the tree once, parents first, with its file. None is a folder above a layer."""
     is_folder: dict[str, bool] = {"": True, ".": True}
-    for source, target in layers:
-        parts = PurePosixPath(target).parts
+    for layer in layers:
+        parts = PurePosixPath(layer.target).parts
         leading = (("/".join(parts[: depth + 1]), None) for depth in range(len(parts)))
-        start = len(str(source)) + 1
-        own = (("/".join([*parts, child.path[start:]]), child) for child in walk(source))
-        for group in (leading, own):
-            for name, child in group:
-                # Nothing is written through a link, which could lead out of the tree.
-                if name not in is_folder and is_folder.get(name.rpartition("/")[0]):
-                    is_folder[name] = child is None or child.is_dir(follow_symlinks=False)
-                    yield name, child
+        start = len(str(layer.source)) + 1
+        own = (("/".join([*parts, child.path[start:]]), child) for child in walk(layer.source))
+        for place, child in chain(leading, own):
+            # Nothing is written through a link, which could lead out of the tree.
+            if place not in is_folder and is_folder.get(place.rpartition("/")[0]):
+                is_folder[place] = child is None or child.is_dir(follow_symlinks=False)
+                yield place, layer, child
 
 
-def link_layers(layers: Iterable[Layer], root: Path) -> None:
+def link_layers(layers: Iterable[Layer], root: Path) -> list[tuple[str, Layer, str]]:
+    """Links the layers' files into `root`. Gives each new file's place, its layer, and its path in that."""
     root.mkdir(exist_ok=True)
-    for name, child in _members(layers):
+    linked = []
+    for place, layer, child in _members(layers):
         try:
             if child is None or child.is_dir(follow_symlinks=False):
-                os.mkdir(f"{root}/{name}")
-                os.chmod(f"{root}/{name}", 0o755)
+                os.mkdir(f"{root}/{place}")
+                os.chmod(f"{root}/{place}", 0o755)
             else:
-                os.link(child.path, f"{root}/{name}", follow_symlinks=False)
+                os.link(child.path, f"{root}/{place}", follow_symlinks=False)
+                linked.append((place, layer, child.path[len(str(layer.source)) + 1 :]))
         except FileExistsError:
             continue
+    return linked
 
 
 def tar_layers(layers: Iterable[Layer]) -> Iterator[bytes]:
     """Large chunks of a tar archive. A layer is not read until the one before it has been sent."""
     pending = bytearray()
-    for name, child in _members(layers):
+    for name, _, child in _members(layers):
         header = _header(name, child)
         pending += header.tobuf(tarfile.GNU_FORMAT)
         if child is not None and header.size:
@@ -83,5 +87,5 @@ def _header(name: str, child: os.DirEntry[str] | None) -> tarfile.TarInfo:
 
 
 def size_of(layers: Iterable[Layer]) -> int:
-    children = (child for _, child in _members(layers) if child and child.is_file(follow_symlinks=False))
+    children = (child for *_, child in _members(layers) if child and child.is_file(follow_symlinks=False))
     return sum(child.stat().st_size for child in children)

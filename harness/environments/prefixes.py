@@ -1,53 +1,38 @@
 """From a lock to a prefix whose packages are known to import."""
 
-import io
-import tarfile
-from collections.abc import Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from collections.abc import Iterator
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import ExitStack
-from importlib.metadata import Distribution, distributions
-from pathlib import Path, PurePosixPath
-
-import msgspec
-from packaging.utils import canonicalize_name
+from pathlib import Path
 
 from harness.environments import cargo, conda, python_packages
-from harness.environments.cache.store import open_to_all
+from harness.environments.cache.manifests import Manifest, seal
 from harness.environments.fetcher import Fetcher, RunIsolated
+from harness.environments.import_check import DoesNotImport, ImportFailure, check_imports, named_modules
 from harness.environments.layers import Layer, link_layers
-from harness.environments.locks import Lock
+from harness.environments.locks import Lock, PythonPackage
 from harness.environments.tools import host_entry, tool_lock
-from harness.errors import Broken, Obstacle
+from harness.errors import Broken
 from harness.files import digest_of
-from harness.spec.model import CASE_FOLDER, Environment
+from harness.redaction import withheld, without_credentials
+from harness.spec.model import Environment
 
-_CHECK_PROGRAM = Path(__file__).with_name("programs") / "check_imports.py"
-_NOT_THE_PACKAGE = {"tests", "test", "docs", "doc", "examples", "benchmarks", "setup", "conftest"}
+__all__ = ["ADDED_LIBRARIES", "DoesNotImport", "ImportFailure", "Prefix", "download_sizes", "prefix_entry"]
 
-
-class ImportFailure(msgspec.Struct, frozen=True):
-    """What importing one module raised."""
-
-    module: str
-    exception_type: str  # as a traceback spells it: `ImportError`, `numpy.AxisError`
-    message: str
-    missing_module: str | None = None  # the dotted name that Python could not find
-    missing_soname: str | None = None  # the shared library that the loader could not find
+# Holds a link to each of the lock's `libraries`, so that the loader can be shown these and no others.
+ADDED_LIBRARIES = "lib/added"
+_FETCHED_AT_ONCE = 6
 
 
-class DoesNotImport(Broken):
-    """Some packages raise when they are imported. The message tells of the first."""
-
-    def __init__(self, failures: Sequence[ImportFailure]) -> None:
-        first = failures[0]
-        raised = f"{first.exception_type}: {first.message}"
-        super().__init__(f"`import {first.module}` fails: {raised[:600]}", obstacle=Obstacle.IMPORT_FAILS)
-        self.failures = tuple(failures)
-        self.module, self.missing = first.module, first.missing_module
+def prefix_entry(environment: Environment, lock: Lock) -> str:
+    """The prefix's name in the cache. It goes into published tags, so no secret is hashed into it."""
+    variables = [withheld(environment.variables)] if environment.variables else []
+    inputs = digest_of(lock.digest, lock.named, environment.imports, environment.base_image, *variables)
+    return f"prefix-{inputs[:24]}"
 
 
 def download_sizes(lock: Lock) -> dict[str, int]:
-    """By the cache entries that a prefix is made of."""
+    """The bytes to download for each cache entry that a prefix is made of."""
     sizes = {python_packages.entry_name(package, lock): package.size for package in lock.pypi}
     if lock.conda:
         sizes[conda.entry_name(lock.conda)] = sum(package.size for package in lock.conda)
@@ -57,121 +42,98 @@ def download_sizes(lock: Lock) -> dict[str, int]:
 
 
 class Prefix:
-    """One environment's files. Its parts stay in the cache until `holds` closes."""
+    """One environment's files, as hard links to its parts. All stay in the cache until `holds` closes."""
 
     def __init__(
         self, fetcher: Fetcher, environment: Environment, lock: Lock, isolated: RunIsolated, holds: ExitStack
     ) -> None:
-        self._fetcher, self._lock, self._isolated, self._holds = fetcher, lock, isolated, holds
-        self._imports = environment.imports
+        self._fetcher, self._environment, self._lock = fetcher, environment, lock
+        self._isolated, self._holds = isolated, holds
         self._parts: list[Future[list[Layer]]] | None = None
         self.entry = prefix_entry(environment, lock)
 
     def fetch(self) -> None:
-        """Starts getting every part at once, unless the prefix is already whole."""
+        """Starts getting every part in the background, unless the prefix is already whole."""
         self._fetcher.store.hold(self.entry, self._holds)
-        if self._parts is not None or self._fetcher.store.has(self.entry):
-            return
-        fetcher, lock, holds = self._fetcher, self._lock, self._holds
-        pool = ThreadPoolExecutor(6)
-
-        def wheel(index: int) -> list[Layer]:
-            folder = python_packages.unpacked(fetcher, lock.pypi[index], lock, self._isolated, holds)
-            return python_packages.layers_of(folder, lock)
-
-        parts = (
-            [pool.submit(lambda: [Layer(conda.installed(fetcher, lock.conda, holds) / "root")])]
-            if lock.conda
-            else []
-        )
-        # The largest start first and are needed last.
-        by_size = sorted(range(len(lock.pypi)), key=lambda index: -lock.pypi[index].size)
-        parts += reversed([pool.submit(wheel, index) for index in by_size])
-        if lock.crates:
-            parts.append(pool.submit(lambda: [Layer(cargo.vendored(fetcher, lock, holds), "cargo")]))
-        self._parts = parts
-        self._pool = pool
+        if self._parts is None and not self._fetcher.store.is_whole(self.entry):
+            self._parts = self._start_parts()
 
     def layers(self) -> Iterator[Layer]:
-        """Each as soon as it is there. The last is the bytecode, which comes of the import check."""
+        """The layers of an image, each as soon as it is there. The last is the import check's bytecode."""
         self.fetch()
+        parts = self._parts
         with ThreadPoolExecutor(1) as pool:
             checked = pool.submit(self.folder)
-            for part in self._parts or ():
+            for part in parts or ():
                 yield from part.result()
-            yield Layer(checked.result().with_name("bytecode") if self._parts else checked.result())
+            yield Layer(checked.result().with_name("bytecode") if parts else checked.result())
 
     def folder(self) -> Path:
-        self.fetch()
+        """The installed prefix. Raises DoesNotImport if one of the packages that were asked for does not."""
+        store = self._fetcher.store
         try:
-            return self._fetcher.store.get(self.entry, self._assemble, self._holds, is_open=True) / "root"
+            return store.get(self.entry, self._assemble, self._holds) / "root"
+        except Broken:
+            # The fault is the packages' only if our copies of their files are sound.
+            if not store.find_damage(download_sizes(self._lock)):
+                raise
+            self._parts = None
+            return store.get(self.entry, self._assemble, self._holds) / "root"
         finally:
-            if self._parts is not None:
-                self._pool.shutdown(cancel_futures=False)
+            wait(self._parts or ())  # they add to `holds`, which the caller is about to close
 
-    def _assemble(self, entry: Path) -> None:
-        root = entry / "root"
-        link_layers((layer for part in self._parts or () for layer in part.result()), root)
+    def _start_parts(self) -> list[Future[list[Layer]]]:
+        fetcher, lock, holds = self._fetcher, self._lock, self._holds
+        pool = ThreadPoolExecutor(_FETCHED_AT_ONCE)
+        parts = []
+        if lock.conda:
+            parts.append(pool.submit(lambda: [Layer(conda.installed(fetcher, lock.conda, holds) / "root")]))
+        # The largest start first and are needed last.
+        largest_first = sorted(lock.pypi, key=lambda package: -package.size)
+        parts += reversed([pool.submit(self._wheel_layers, package) for package in largest_first])
+        if lock.crates:
+            parts.append(pool.submit(lambda: [Layer(cargo.vendored(fetcher, lock, holds), "cargo")]))
+        if lock.libraries:
+            parts.append(pool.submit(self._library_layers))
+        pool.shutdown(wait=False)
+        return parts
+
+    def _wheel_layers(self, package: PythonPackage) -> list[Layer]:
+        # A lock leaves out the password and the query of an address; the environment has them.
+        addresses = {without_credentials(wheel.url): wheel.url for wheel in self._environment.wheels}
+        address = addresses.get(package.url or "")
+        folder = python_packages.unpacked(
+            self._fetcher, package, self._lock, self._isolated, self._holds, address
+        )
+        return python_packages.layers_of(folder, self._lock)
+
+    def _library_layers(self) -> list[Layer]:
+        def make(folder: Path) -> None:
+            for soname in self._lock.libraries:
+                (folder / soname).symlink_to(f"../{soname}")
+
+        name = f"libraries-{digest_of(self._lock.libraries)[:24]}"
+        return [Layer(self._fetcher.store.get(name, make, self._holds), ADDED_LIBRARIES)]
+
+    def _assemble(self, entry: Path) -> Manifest:
+        """Links the parts into `entry`/root, and imports the packages. Gives the linked files' records."""
+        self._parts = self._parts or self._start_parts()
+        root, records = entry / "root", {}
+        layers = [layer for part in self._parts for layer in part.result()]
+        recorded = {layer: self._fetcher.store.records_below(layer.source) for layer in layers}
+        for place, layer, path in link_layers(layers, root):
+            if record := recorded[layer].get(path):
+                records[f"root/{place}"] = record
         for folder in (entry, root):
             folder.chmod(0o755)
         if self._lock.python is None:
-            return
-        modules = list(dict.fromkeys([*self._imports, *named_modules(root, self._lock)]))
-        (entry / "modules.txt").write_text(" ".join(modules))
-        if not modules:
-            return
-        command = ["python", f"{CASE_FOLDER}/{_CHECK_PROGRAM.name}", *modules]
-        with self._fetcher.progress.task(f"importing {', '.join(modules)}"):
-            product = self._isolated(root, command, {_CHECK_PROGRAM.name: _CHECK_PROGRAM.read_bytes()})
-        if product.failure:
-            raise Broken(f"Python does not run: {product.failure}")
-        _keep_files(product.archive, entry)
-        if failures := msgspec.json.decode((entry / "failures.json").read_bytes(), type=list[ImportFailure]):
-            raise DoesNotImport(failures)
-        if (bytecode := entry / "bytecode").exists():
-            open_to_all(bytecode)
-            link_layers([Layer(bytecode)], root)
-
-
-def prefix_entry(environment: Environment, lock: Lock) -> str:
-    return f"prefix-{digest_of(lock.digest, lock.named, environment.imports, environment.base_image)[:24]}"
-
-
-def _keep_files(archive: bytes, entry: Path) -> None:
-    """The archive was made by packages' code, so only the kinds of file that we expect are taken."""
-    with tarfile.open(fileobj=io.BytesIO(archive)) as tar:
-        for member in tar:
-            path = PurePosixPath(member.name)
-            expected = str(path) == "failures.json" or (
-                path.parts[:1] == ("bytecode",) and path.suffix == ".pyc"
-            )
-            if (
-                expected
-                and member.isfile()
-                and ".." not in path.parts
-                and (content := tar.extractfile(member))
-            ):
-                (entry / path).parent.mkdir(parents=True, exist_ok=True)
-                (entry / path).write_bytes(content.read())
-
-
-def named_modules(root: Path, lock: Lock) -> list[str]:
-    """What `import` takes for each package that was asked for."""
-    found = distributions(path=[str(root / lock.site_packages)])
-    by_name = {str(canonicalize_name(distribution.name or "")): distribution for distribution in found}
-    return [module for name in lock.named if name in by_name for module in _modules_of(name, by_name[name])]
-
-
-def _modules_of(name: str, distribution: Distribution) -> list[str]:
-    tops = set((distribution.read_text("top_level.txt") or "").split())
-    if files := [line.partition(",")[0] for line in (distribution.read_text("RECORD") or "").splitlines()]:
-        tops = {
-            file.partition("/")[0].partition(".")[0]
-            for file in files
-            if file.partition("/")[2] == "__init__.py" or ("/" not in file and file.endswith((".py", ".so")))
-        }
-    public = sorted(
-        top for top in tops if top.isidentifier() and top[0] != "_" and top not in _NOT_THE_PACKAGE
-    )
-    # A distribution may carry side packages that need more than it declares.
-    return [top for top in public if canonicalize_name(top) == name] or public[:1]
+            return records
+        modules = list(dict.fromkeys([*self._environment.imports, *named_modules(root, self._lock)]))
+        if modules:
+            with self._fetcher.progress.task(f"importing {', '.join(modules)}"):
+                check_imports(root, modules, self._lock.variables, self._isolated, entry / "bytecode")
+            compiled = seal(entry / "bytecode", {})
+            records |= {f"bytecode/{path}": record for path, record in compiled.items()}
+            for place, _, path in link_layers([Layer(entry / "bytecode")], root):
+                records[f"root/{place}"] = compiled[path]
+        return records

@@ -8,6 +8,7 @@ from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
 from harness.environments import conda
+from harness.environments.cache.manifests import Manifest
 from harness.environments.downloads import copy_checked
 from harness.environments.fetcher import Fetcher, RunIsolated
 from harness.environments.layers import Layer, link_layers
@@ -40,10 +41,11 @@ def fetch_direct(fetcher: Fetcher, url: str, target: Path, sha256: str | None) -
     return fetcher.downloader.save(url, target, sha256)
 
 
-def fetch(fetcher: Fetcher, package: PythonPackage, folder: Path) -> Path:
+def fetch(fetcher: Fetcher, package: PythonPackage, folder: Path, address: str | None = None) -> Path:
+    """Saves the package's file in `folder`. `address` is its `url` with any password or query."""
     target = folder / package.file
     if package.url:
-        fetch_direct(fetcher, package.url, target, package.sha256)
+        fetch_direct(fetcher, address or package.url, target, package.sha256)
     else:
         remembered = fetcher.index.locate(package.name, package.file)
         try:
@@ -64,14 +66,21 @@ def entry_name(package: PythonPackage, lock: Lock) -> str:
 
 
 def unpacked(
-    fetcher: Fetcher, package: PythonPackage, lock: Lock, isolated: RunIsolated, holds: ExitStack
+    fetcher: Fetcher,
+    package: PythonPackage,
+    lock: Lock,
+    isolated: RunIsolated,
+    holds: ExitStack,
+    address: str | None = None,
 ) -> Path:
-    def make(folder: Path) -> None:
+    """The cache entry that holds the package's files, laid out as `unpack_wheel` does."""
+
+    def make(folder: Path) -> Manifest:
         with fetcher.store.scratch() as scratch:
-            file = fetch(fetcher, package, scratch)
+            file = fetch(fetcher, package, scratch, address)
             if file.suffix != ".whl":
                 file = _build(fetcher, file, package.built_with, lock, isolated)
-            unpack_wheel(file, folder)
+            return unpack_wheel(file, folder)
 
     return fetcher.store.get(entry_name(package, lock), make, holds)
 

@@ -1,109 +1,126 @@
-"""Unpacking a wheel and reading its metadata. Unlike today's installers, it accepts what pip once did."""
+"""Unpacking a wheel and reading its metadata. Unlike today's installers, it accepts what pip once did.
+
+`installer` only writes the scripts: its own unpacking takes more than twice the processor time.
+"""
 
 import os
 import re
+import stat
 import struct
 import zipfile
+from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from importlib.metadata import Distribution
 from pathlib import Path, PurePosixPath
 from typing import cast
 
 from isal import igzip_lib
+from isal.isal_zlib import crc32
 from packaging.requirements import InvalidRequirement, Requirement
 
+from harness.environments.cache.manifests import FileRecord, Manifest, open_mode
 from harness.errors import Broken
 from harness.spec.model import PREFIX
 
 # Bytecode records its source's time, so every copy of a file needs the same one.
-_FILE_TIME = 946684800
+_FILE_TIME = 946684800 * 10**9
 _CHUNK = 1 << 20
 _LARGE = 8 * _CHUNK
+_SCRIPTS = "root/bin"
 _DATA_FOLDERS = {
     "purelib": "site",
     "platlib": "site",
-    "scripts": "root/bin",
+    "scripts": _SCRIPTS,
     "data": "root",
     "headers": "root/include",
 }
 # isal's stubs declare its error as an instance.
 _DAMAGED = (zipfile.BadZipFile, cast(type[Exception], igzip_lib.IsalError), struct.error, ValueError)
-_SHEBANG = f"#!{PREFIX}/bin/python\n"
+_PYTHON = f"{PREFIX}/bin/python"
 
 
-def unpack_wheel(wheel: Path, target: Path) -> None:
-    """Fills `target`/site for site-packages, and `target`/root for the prefix."""
+def unpack_wheel(wheel: Path, target: Path) -> Manifest:
+    """Fills `target`/site for site-packages and `target`/root for the prefix. Gives the files' records."""
     try:
         with zipfile.ZipFile(wheel) as archive, wheel.open("rb") as raw:
-            members = {
-                _place(member.filename): member for member in archive.infolist() if not member.is_dir()
-            }
-            for folder in {"site", "root/bin", *(os.path.dirname(place) for place in members)}:
+            members = {_place(item.filename): item for item in archive.infolist() if not item.is_dir()}
+            for folder in {"site", _SCRIPTS, *map(os.path.dirname, members)}:
                 (target / folder).mkdir(parents=True, exist_ok=True)
 
-            def extract(place: str) -> None:
-                _extract(archive, raw.fileno(), members[place], f"{target}/{place}")
+            def extract(place: str) -> FileRecord:
+                member = members[place]
+                return _write(member, _inflated(archive, raw.fileno(), member), f"{target}/{place}")
 
             # Threads help with large files only; with small ones they contend for the interpreter.
-            largest_first = sorted(members, key=lambda place: -members[place].file_size)
             with ThreadPoolExecutor(os.cpu_count()) as pool:
-                large = pool.map(
-                    extract, [place for place in largest_first if members[place].file_size > _LARGE]
-                )
-                for place in largest_first:
-                    if members[place].file_size <= _LARGE:
-                        extract(place)
-                list(large)
+                largest_first = sorted(members, key=lambda place: -members[place].file_size)
+                large = {p: pool.submit(extract, p) for p in largest_first if members[p].file_size > _LARGE}
+                records = {place: extract(place) for place in members if place not in large}
+                records |= {place: job.result() for place, job in large.items()}
     except _DAMAGED as error:
         raise Broken(f"{wheel.name} is not a valid wheel: {error}") from error
-    _write_scripts(distribution_in(target, wheel.name), target / "root" / "bin")
+    _write_scripts(distribution_in(target, wheel.name), target / _SCRIPTS)
+    return {place: record for place, record in records.items() if os.path.dirname(place) != _SCRIPTS}
 
 
 def _place(member: str) -> str:
-    path = PurePosixPath(member)
-    if path.is_absolute() or ".." in path.parts:
+    parts = [part for part in member.split("/") if part not in ("", ".")]
+    if member.startswith("/") or ".." in parts:
         raise ValueError(f"{member} leaves its folder")
-    if len(path.parts) > 2 and path.parts[0].endswith(".data") and path.parts[1] in _DATA_FOLDERS:
-        return "/".join([_DATA_FOLDERS[path.parts[1]], *path.parts[2:]])
-    return f"site/{path}"
+    if len(parts) > 2 and parts[0].endswith(".data") and parts[1] in _DATA_FOLDERS:
+        return "/".join([_DATA_FOLDERS[parts[1]], *parts[2:]])
+    return "/".join(["site", *parts])
 
 
-def _extract(archive: zipfile.ZipFile, descriptor: int, member: zipfile.ZipInfo, path: str) -> None:
+def _inflated(archive: zipfile.ZipFile, descriptor: int, member: zipfile.ZipInfo) -> Iterator[bytes]:
+    """A member's content. ISA-L inflates about three times as fast as the zlib that zipfile uses."""
+    if member.compress_type != zipfile.ZIP_DEFLATED:
+        with archive.open(member) as source:
+            yield from iter(lambda: source.read(_CHUNK), b"")
+        return
+    # The data follows a header of 30 bytes, which ends with the lengths of two more fields.
+    start = (
+        member.header_offset
+        + 30
+        + sum(struct.unpack("<HH", os.pread(descriptor, 4, member.header_offset + 26)))
+    )
+    end = start + member.compress_size
+    inflater = igzip_lib.IgzipDecompressor()
+    for offset in range(start, end, _CHUNK):
+        yield inflater.decompress(os.pread(descriptor, min(_CHUNK, end - offset), offset), 4 * _CHUNK)
+        while not inflater.eof and (more := inflater.decompress(b"", 4 * _CHUNK)):
+            yield more
+
+
+def _write(member: zipfile.ZipInfo, chunks: Iterator[bytes], path: str) -> FileRecord:
+    checksum = 0
     with open(path, "wb") as file:
-        if member.compress_type == zipfile.ZIP_DEFLATED:
-            # ISA-L inflates about three times as fast as zlib. The archive's SHA-256 stands in for the CRC.
-            lengths = struct.unpack("<HH", os.pread(descriptor, 4, member.header_offset + 26))
-            start = member.header_offset + 30 + sum(lengths)
-            end = start + member.compress_size
-            inflater = igzip_lib.IgzipDecompressor()
-            for offset in range(start, end, _CHUNK):
-                file.write(
-                    inflater.decompress(os.pread(descriptor, min(_CHUNK, end - offset), offset), 4 * _CHUNK)
-                )
-                while not inflater.eof and (more := inflater.decompress(b"", 4 * _CHUNK)):
-                    file.write(more)
-        else:
-            with archive.open(member) as source:
-                file.writelines(iter(lambda: source.read(_CHUNK), b""))
-        if file.tell() != member.file_size:
-            raise ValueError(f"{member.filename} is cut short")
-    if member.external_attr >> 16 & 0o111:
-        os.chmod(path, 0o755)
-    os.utime(path, (_FILE_TIME, _FILE_TIME))
+        for chunk in chunks:
+            file.write(chunk)
+            checksum = crc32(chunk, checksum)
+        if (file.tell(), checksum) != (member.file_size, member.CRC):
+            raise ValueError(f"{member.filename} is damaged")
+    mode = open_mode(stat.S_IFREG | (stat.S_IXUSR if member.external_attr >> 16 & 0o111 else 0))
+    os.chmod(path, mode)
+    os.utime(path, ns=(_FILE_TIME, _FILE_TIME))
+    return mode, member.file_size, _FILE_TIME, checksum
 
 
 def _write_scripts(distribution: Distribution, folder: Path) -> None:
-    for script in folder.iterdir():
-        if script.is_file():
-            script.write_bytes(re.sub(rb"\A#!python\S*\r?\n", _SHEBANG.encode(), script.read_bytes()))
-            script.chmod(0o755)
+    from installer.scripts import Script
+    from installer.utils import fix_shebang
+
+    scripts = {}
+    for path in filter(Path.is_file, folder.iterdir()):
+        with path.open("rb") as file, fix_shebang(file, _PYTHON) as fixed:
+            scripts[path.name] = fixed.read()
     for entry in distribution.entry_points.select(group="console_scripts"):
         module, _, function = (part.strip() for part in entry.value.partition("[")[0].partition(":"))
-        script = folder / PurePosixPath(entry.name).name
-        script.write_text(
-            f"{_SHEBANG}import sys\nfrom {module} import {function.split('.')[0]}\nsys.exit({function}())\n"
-        )
-        script.chmod(0o755)
+        name, content = Script(entry.name, module, function, "console").generate(_PYTHON, "posix")
+        scripts[PurePosixPath(name).name] = content
+    for name, content in scripts.items():
+        (folder / name).write_bytes(content)
+        (folder / name).chmod(0o755)
 
 
 def distribution_in(unpacked: Path, filename: str) -> Distribution:

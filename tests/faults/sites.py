@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import subprocess
 import sys
 import time
@@ -45,6 +46,8 @@ class Site:
         """Takes entries from the user's cache, so that only the project's own packages are downloaded."""
         sources = [self._shared.entries / name for name in names]
         subprocess.run(["cp", "--archive", how, *sources, self.store.entries], check=True)
+        for name in names:
+            shutil.copy(self._shared.manifest_file(name), self.store.manifest_file(name))
 
     @property
     def store(self):

@@ -101,9 +101,12 @@ def test_sizes_follow_links_removals_and_workspaces(tmp_path):
     def megabytes():
         return {name: round(size / MB) for name, size in entry_sizes(store).items()}
 
+    def write_4_mb(folder):
+        (folder / "file").write_bytes(os.urandom(4 * MB))
+
     assert megabytes() == {}
     with ExitStack() as holds:
-        wheel = store.get("wheel", lambda folder: (folder / "file").write_bytes(os.urandom(4 * MB)), holds)
+        wheel = store.get("wheel", write_4_mb, holds)
         assert megabytes() == {"wheel": 4}
         store.get("prefix", lambda folder: (folder / "file").hardlink_to(wheel / "file"), holds)
         (inner := store.workspace("tool", holds) / "inner").mkdir()

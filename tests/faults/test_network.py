@@ -56,6 +56,31 @@ def test_a_wheel_by_address_is_locked_on_first_use(python_site, mirror):
     site.assert_tidy()
 
 
+def test_a_token_in_a_wheels_address_reaches_only_its_server(python_site, mirror):
+    site, path = python_site, mirror.add_wheel("direct", "1.0")
+    addresses = {"one": path, "absent": "/direct-2.0-py3-none-any.whl"}
+    site.write(
+        {
+            name: {"python": "3.12", "wheels": f"{mirror.url}{file}?token=hunter3"}
+            for name, file in addresses.items()
+        },
+        imports=IMPORTS,
+    )
+    site.variables["CRASHMATRIX_REGISTRIES_ONLY"] = None
+    for _ in ("makes the lock", "installs from it"):
+        mirror.requests.clear()
+        run = site.command("run", "--engine=sandbox", status=3)
+        assert run.outcomes == {"one imports": "pass", "absent imports": "unavailable"}
+        assert f"{path}?token=hunter3" in mirror.requests and "hunter" not in run.said
+        for name in site.store.names():
+            if name.startswith(("wheel-", "prefix-")):
+                site.store.remove(name)
+    written = [
+        file for folder in (site.project, site.store.records) for file in folder.rglob("*") if file.is_file()
+    ]
+    assert [file.name for file in written if b"hunter" in file.read_bytes()] == ["matrix.yaml"]
+
+
 def test_mirrors_behind_a_proxy_from_pips_and_condas_files_and_then_offline(python_site, mirror):
     """Only the proxy reaches these mirrors: nothing listens at their address."""
     site, hidden = python_site, f"http://{unused_address()}"

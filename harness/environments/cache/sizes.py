@@ -4,7 +4,8 @@ from array import array
 from contextlib import suppress
 from pathlib import Path
 
-from harness.environments.cache.store import Store, walk
+from harness.environments.cache.manifests import walk
+from harness.environments.cache.store import Store
 from harness.files import write_atomically
 
 

@@ -1,18 +1,27 @@
-"""The content-addressed cache. An entry is whole or absent, and is never removed while a run holds it."""
+"""The content-addressed cache.
+
+An entry is whole or absent, and is never removed while a run holds it. It is checked against its manifest
+before a run first uses it, and made again if it is damaged.
+"""
 
 import fcntl
+import functools
 import os
 import shutil
 import stat
-from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
+import msgspec
 import platformdirs
 
+from harness.environments.cache.manifests import Manifest, is_intact, open_mode, seal, walk
 from harness.environments.faults import FULL_DISK, full_disk
 from harness.errors import BadInput
-from harness.files import digest_of
+from harness.files import digest_of, write_atomically
+
+__all__ = ["MOVE_THE_CACHE", "Store", "disk_share", "open_to_all", "walk"]
 
 MOVE_THE_CACHE = "Name another folder in CRASHMATRIX_CACHE."
 _NO_ROOM = 1 << 20
@@ -28,6 +37,9 @@ class Store:
         self._locks = self.root / "crashmatrix-locks"
         # Sees each new entry before it is kept, and may refuse it by raising.
         self.admit: Callable[[Path], None] = lambda folder: None
+        self._checked: set[str] = set()
+        # Entries share files through hard links, so once one is damaged all others are checked fully.
+        self._has_met_damage = False
         for folder in (self.entries, self.records, self._locks):
             try:
                 folder.mkdir(parents=True, exist_ok=True)
@@ -43,32 +55,79 @@ class Store:
         return digest_of(str(self.root))[:16]
 
     def has(self, name: str) -> bool:
+        """Whether the entry is there. It may still prove damaged."""
         return (self.entries / name).is_dir()
 
-    def get(
-        self, name: str, make: Callable[[Path], None], holds: ExitStack, *, is_open: bool = False
-    ) -> Path:
-        """The entry's folder, filled by `make` if it is absent, and kept until `holds` closes.
+    def is_whole(self, name: str) -> bool:
+        """Whether the entry is there and undamaged. A run checks each entry once."""
+        return self.has(name) and (name in self._checked or self._check(name, fully=self._has_met_damage))
 
-        With `is_open`, `make` sees to it that every user can read the files, which saves walking them.
+    def find_damage(self, names: Iterable[str]) -> bool:
+        """Reads every file of those entries that are there. `get` makes the damaged ones again."""
+        is_damaged = False
+        for name in names:
+            with self._flock(f"{name}.use", fcntl.LOCK_SH):
+                is_damaged |= self.has(name) and not self._check(name, fully=True)
+        return is_damaged
+
+    def get(self, name: str, make: Callable[[Path], Manifest | None], holds: ExitStack) -> Path:
+        """The entry's folder, filled by `make` unless it is whole, and kept until `holds` closes.
+
+        `make` may give the records of files that it wrote, which saves reading them back.
         """
         self.hold(name, holds)
-        entry = self.entries / name
-        if not entry.is_dir():
-            with self.making(name):
-                if not entry.is_dir():
-                    with self._partial(name) as partial:
-                        make(partial)
-                        self.admit(partial)
-                        if not is_open:
-                            open_to_all(partial)
-                        partial.rename(entry)
-        return entry
+        with self.making(name):
+            if not self.is_whole(name):
+                self._make(name, make)
+        return self.entries / name
 
     def workspace(self, name: str, holds: ExitStack) -> Path:
-        """An entry that a library manages as a cache of its own."""
+        """An entry that another program manages as a cache of its own. Its files are never checked."""
         holds.callback(self.listing(name).unlink, missing_ok=True)
-        return self.get(name, lambda folder: None, holds)
+        self.hold(name, holds)
+        (self.entries / name).mkdir(exist_ok=True)
+        (self.entries / name).chmod(0o755)
+        return self.entries / name
+
+    def records_below(self, folder: Path) -> Manifest:
+        """The records of the files below a folder of an entry, by their paths from that folder."""
+        name, *inner = folder.relative_to(self.entries).parts
+        start = "".join(f"{part}/" for part in inner)
+        manifest = self._read_manifest(name) or {}
+        return {path[len(start) :]: record for path, record in manifest.items() if path.startswith(start)}
+
+    def manifest_file(self, name: str) -> Path:
+        return self._locks / f"{name}.manifest"
+
+    def _read_manifest(self, name: str) -> Manifest | None:
+        with suppress(FileNotFoundError, msgspec.DecodeError, UnicodeError):
+            return msgspec.msgpack.decode(self.manifest_file(name).read_bytes(), type=Manifest)
+        return None
+
+    def _check(self, name: str, fully: bool) -> bool:
+        manifest = self._read_manifest(name)
+        if manifest is not None and is_intact(self.entries / name, manifest, fully=fully):
+            self._checked.add(name)
+            return True
+        self._checked.discard(name)
+        if manifest is not None:
+            self.manifest_file(name).unlink(missing_ok=True)  # so that no other run trusts it either
+            self._checked.clear()
+            self._has_met_damage = True
+        return False
+
+    def _make(self, name: str, make: Callable[[Path], Manifest | None]) -> None:
+        entry = self.entries / name
+        with self._partial(name) as partial:
+            known = make(partial) or {}
+            self.admit(partial)
+            manifest = msgspec.msgpack.encode(seal(partial, known))
+            if os.path.lexists(entry):
+                # Containers may have the damaged copy mounted, so it stays until no run holds its name.
+                entry.rename(self.entries / f"{name}~{os.urandom(4).hex()}.partial")
+            write_atomically(self.manifest_file(name), manifest)
+            partial.rename(entry)
+        self._checked.add(name)
 
     @contextmanager
     def scratch(self) -> Iterator[Path]:
@@ -113,22 +172,26 @@ class Store:
 
         def remove() -> None:
             # It creates nothing, so that it works on a full disk.
-            self.listing(name).unlink(missing_ok=True)
-            partial = self.entries / f"{name}.partial"
-            shutil.rmtree(partial, ignore_errors=True)
+            self._remove_partials(name)
             if self.has(name):
-                (self.entries / name).replace(partial)
-                shutil.rmtree(partial, ignore_errors=True)
+                (self.entries / name).replace(self.entries / f"{name}.partial")
+                self._remove_partials(name)
+            for file in (self.listing(name), self.manifest_file(name)):
+                file.unlink(missing_ok=True)
 
         return self.unless_held(name, remove)
 
     def names(self) -> list[str]:
-        return sorted({entry.name.removesuffix(".partial") for entry in self.entries.iterdir()})
+        return sorted({_owner(entry) for entry in self.entries.iterdir()})
 
     def sweep(self) -> None:
-        """Removes what killed runs left half made."""
-        for partial in self.entries.glob("*.partial"):
-            self.unless_held(partial.stem, lambda: shutil.rmtree(partial, ignore_errors=True))  # noqa: B023
+        """Removes what killed runs left half made, and the damaged copies of entries that were made again."""
+        for name in {_owner(partial) for partial in self.entries.glob("*.partial")}:
+            self.unless_held(name, functools.partial(self._remove_partials, name))
+
+    def _remove_partials(self, name: str) -> None:
+        for partial in (self.entries / f"{name}.partial", *self.entries.glob(f"{name}~*.partial")):
+            shutil.rmtree(partial, ignore_errors=True)
 
     def listing(self, name: str) -> Path:
         """Where the list of an entry's files is kept, once its size has been asked for."""
@@ -157,17 +220,9 @@ class Store:
             yield
 
 
-def walk(folder: Path | str) -> Iterator[os.DirEntry[str]]:
-    """Everything below a folder in a fixed order, parents first, without following links."""
-    try:
-        with os.scandir(folder) as listing:
-            children = sorted(listing, key=lambda child: child.name)
-    except FileNotFoundError:
-        return
-    for child in children:
-        yield child
-        if child.is_dir(follow_symlinks=False):
-            yield from walk(child.path)
+def _owner(folder: Path) -> str:
+    """The name of the entry of which this is the whole, a half-made or a damaged copy."""
+    return folder.name.removesuffix(".partial").partition("~")[0]
 
 
 def disk_share(folder: Path) -> int:
@@ -183,10 +238,8 @@ def disk_share(folder: Path) -> int:
 
 
 def open_to_all(folder: Path) -> None:
-    """Containers run as another user, whatever the umask was."""
+    """Lets the user that containers run as read everything below a folder."""
     folder.chmod(0o755)
     for child in walk(folder):
-        mode = child.stat(follow_symlinks=False).st_mode
-        wanted = 0o755 if mode & stat.S_IXUSR or stat.S_ISDIR(mode) else 0o644
-        if not stat.S_ISLNK(mode) and stat.S_IMODE(mode) != wanted:
-            os.chmod(child.path, wanted)
+        if not child.is_symlink():
+            os.chmod(child.path, open_mode(child.stat().st_mode))
