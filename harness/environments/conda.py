@@ -203,6 +203,7 @@ def install(
     """Installs into `target` for use at `prefix`. Hashes are checked, and no package's script is run."""
     import rattler
     from rattler.exceptions import InstallerError
+    from rattler.package_cache import PackageCache, ValidationMode
 
     channel = _channel().base_url
     records = [
@@ -231,7 +232,10 @@ def install(
                 rattler.install(
                     records,
                     target,
-                    cache_dir=package_cache,
+                    # Its files are linked into prefixes, and so share any damage to those.
+                    package_cache=PackageCache.new_layered(
+                        [package_cache], validation_mode=ValidationMode.full()
+                    ),
                     execute_link_scripts=False,
                     show_progress=False,
                     client=_client(),
