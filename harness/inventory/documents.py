@@ -12,7 +12,7 @@ from msgspec import Struct
 
 from harness.inventory import entries, toml_lists
 from harness.inventory.model import Item, TextLine
-from harness.spec.nodes import LOADER
+from harness.spec.nodes import LOADER, check_nesting
 
 DEPENDENCIES_KEY = re.compile(r"""\s*["']?dependencies["']?\s*:(\s+[\[#].*|\s*)""")
 
@@ -40,6 +40,7 @@ def read_document(lines: Sequence[TextLine]) -> list[Item] | None:
             # pip may print notices after the document.
             return list(_json_items(json.JSONDecoder().raw_decode(text.lstrip())[0], lines[0]))
         if _CONDA_LOCK.match(text):
+            check_nesting(text)
             return list(_conda_lock_items(yaml.load(text, LOADER), lines))
         return toml_lists.read_toml(lines)
     except (TypeError, AttributeError, KeyError, RecursionError, yaml.YAMLError) as error:

@@ -1,16 +1,14 @@
 """Where a new project gets crashmatrix from. Never an index: a package of that name there is not ours."""
 
-import base64
-import csv
-import hashlib
-import io
 import json
 import re
-import zipfile
 from importlib.metadata import Distribution, distribution
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import NamedTuple
 from urllib.parse import urlsplit
+
+from wheel.wheelfile import WheelFile
 
 import harness
 from harness.errors import BadInput
@@ -19,6 +17,8 @@ _ADDRESS = re.compile(r"(git\+(https?|ssh|file)|https?|file)://\S+")
 
 
 class Origin(NamedTuple):
+    """Where a project installs crashmatrix from."""
+
     requirement: str  # a line for pip
     files: dict[str, bytes]  # what that needs inside the project
 
@@ -48,16 +48,16 @@ def named_origin(source: str) -> Origin:
 
 
 def own_origin() -> Origin:
-    """The address that this copy was installed from. If other machines have none, the copy itself."""
+    """The address that this copy was installed from, or, if others cannot reach that, the copy itself."""
     installed = distribution("crashmatrix")
     if address := public_address(json.loads(installed.read_text("direct_url.json") or "{}")):
         return Origin(f"crashmatrix @ {address}", {})
-    name = f"vendor/crashmatrix-{installed.version}-py3-none-any.whl"
-    return Origin(f"./{name}", {name: _wheel_of(installed)})
+    name = f"crashmatrix-{installed.version}-py3-none-any.whl"
+    return Origin(f"./vendor/{name}", {f"vendor/{name}": _wheel_of(installed, name)})
 
 
 def public_address(record: dict[str, object]) -> str | None:
-    """From an installer's record of a direct address (PEP 610), pinned to the commit or the hash."""
+    """The address in an installer's direct_url.json (PEP 610), pinned to its commit or hash."""
     url = str(record.get("url", ""))
     if urlsplit(url).scheme not in ("http", "https", "ssh"):
         return None
@@ -75,20 +75,12 @@ def files_under(folder: Path) -> dict[str, bytes]:
     return {str(path): (folder / path).read_bytes() for path in paths if "__pycache__" not in path.parts}
 
 
-def _wheel_of(installed: Distribution) -> bytes:
-    about = f"crashmatrix-{installed.version}.dist-info"
-    files = {f"harness/{name}": data for name, data in files_under(Path(harness.__file__).parent).items()}
-    for name in ("METADATA", "WHEEL", "entry_points.txt"):
-        files[f"{about}/{name}"] = (installed.read_text(name) or "").encode()
-    record, archive = io.StringIO(), io.BytesIO()
-    rows = csv.writer(record, lineterminator="\n")
-    for name, data in files.items():
-        digest = base64.urlsafe_b64encode(hashlib.sha256(data).digest()).decode().rstrip("=")
-        rows.writerow([name, f"sha256={digest}", len(data)])
-    rows.writerow([f"{about}/RECORD", "", ""])
-    with zipfile.ZipFile(archive, "w") as wheel:
-        for name, data in (files | {f"{about}/RECORD": record.getvalue().encode()}).items():
-            member = zipfile.ZipInfo(name)
-            member.external_attr = 0o100644 << 16
-            wheel.writestr(member, data, zipfile.ZIP_DEFLATED)
-    return archive.getvalue()
+def _wheel_of(installed: Distribution, name: str) -> bytes:
+    """Packs the running copy of crashmatrix as a wheel with this file name."""
+    with TemporaryDirectory() as folder:
+        with WheelFile(path := Path(folder, name), "w") as wheel:
+            for file, content in files_under(Path(harness.__file__).parent).items():
+                wheel.writestr(f"harness/{file}", content)
+            for file in ("METADATA", "WHEEL", "entry_points.txt"):
+                wheel.writestr(f"{wheel.dist_info_path}/{file}", installed.read_text(file) or "")
+        return path.read_bytes()

@@ -7,11 +7,11 @@ from itertools import product
 
 from harness.spec import bounds
 from harness.spec.nodes import Node, Text
-from harness.spec.shapes import Found, as_items, as_pairs, as_text, unknown_key
+from harness.spec.shapes import Given, as_items, as_pairs, as_text, unknown_key
 from harness.text import quoted, suggest
 
 Combination = dict[str, Node]
-_Axes = Mapping[str, Mapping[str, Text]]
+_Axes = Mapping[str, Sequence[Text]]
 
 
 @dataclass
@@ -37,22 +37,23 @@ class Budget:
                 )
 
 
-def combine(template: Found, budget: Budget) -> list[Combination]:
+def combine(template: Given, budget: Budget) -> list[Combination]:
+    """The values of the placeholders, and the replaced fields, of each environment of a template."""
     axes = {name: _axis(name, node) for name, node in template.values.get("axes", {}).items()}
     included: Sequence[Node] = template.values.get("include", ())
-    originals: dict[tuple[str, ...], Combination] = {}
+    originals: dict[tuple[Text, ...], Combination] = {}
     if axes or not included:
         count = math.prod(map(len, axes.values()))
         budget.spend(template.node, environments=count, values=count * len(axes))
         for texts in product(*axes.values()):
-            originals[texts] = {name: axes[name][text] for name, text in zip(axes, texts, strict=True)}
+            originals[texts] = dict(zip(axes, texts, strict=True))
     for entry in template.values.get("exclude", ()):
         for texts in _matches(_excluded(entry, axes), axes, entry, budget):
             originals.pop(texts, None)
     added: list[Combination] = []
     for entry in included:
-        pairs = {name: value for name, (_, value) in as_pairs(entry, "torch: 1.8.0").items()}
-        wanted = {name: [as_text(value).text] for name, value in pairs.items() if name in axes}
+        pairs = {str(name): value for name, value in as_pairs(entry, "torch: 1.8.0").items()}
+        wanted = {name: [as_text(value)] for name, value in pairs.items() if name in axes}
         matches = [originals[texts] for texts in _matches(wanted, axes, entry, budget) if texts in originals]
         for combination in matches:
             combination.update(pairs)
@@ -60,41 +61,36 @@ def combine(template: Found, budget: Budget) -> list[Combination]:
             budget.spend(entry, environments=1)
             added.append(pairs)
     if not originals and not added:
-        raise template.mistake("exclude", "every combination is excluded", "Exclude fewer of them.")
+        raise template.place("exclude").mistake("every combination is excluded", "Exclude fewer of them.")
     return [*originals.values(), *added]
 
 
-def _axis(name: str, node: Node) -> dict[str, Text]:
-    values: dict[str, Text] = {}
+def _axis(name: str, node: Node) -> list[Text]:
+    values: dict[Text, None] = {}
     for value in map(as_text, as_items(node)):
-        if value.text in values:
-            raise value.mistake(f"the axis {quoted(name)} has {quoted(value.text)} twice", "Remove one.")
-        values[value.text] = value
+        if value in values:
+            raise value.mistake(f"the axis {quoted(name)} has {quoted(value)} twice", "Remove one.")
+        values[value] = None
     if not values:
         raise node.mistake(f"the axis {quoted(name)} has no values", "Give it some, or remove it.")
-    return values
+    return list(values)
 
 
-def _excluded(entry: Node, axes: _Axes) -> dict[str, list[str]]:
+def _excluded(entry: Node, axes: _Axes) -> _Axes:
     if not axes:
         raise entry.mistake("`exclude` matches nothing, since there are no axes", "Add axes, or remove it.")
-    wanted: dict[str, list[str]] = {}
-    for name, (key, node) in as_pairs(entry, "torch: 1.8.0").items():
+    wanted: dict[str, list[Text]] = {}
+    for name, node in as_pairs(entry, "torch: 1.8.0").items():
         if name not in axes:
-            raise unknown_key(key, node, axes)
-        wanted[name] = [as_text(value).text for value in as_items(node) or [node]]
-        for text in wanted[name]:
-            if text not in axes[name]:
-                raise node.mistake(
-                    f"`exclude` matches nothing, since the axis {quoted(name)} has no {quoted(text)}",
-                    suggest(text, axes[name]),
-                )
+            raise unknown_key(name, node, axes)
+        wanted[name] = [as_text(value) for value in as_items(node) or [node]]
+        for text in sorted(set(wanted[name]) - set(axes[name])):
+            cause = f"`exclude` matches nothing, since the axis {quoted(name)} has no {quoted(text)}"
+            raise node.mistake(cause, suggest(text, axes[name]))
     return wanted
 
 
-def _matches(
-    wanted: Mapping[str, list[str]], axes: _Axes, entry: Node, budget: Budget
-) -> Iterator[tuple[str, ...]]:
+def _matches(wanted: _Axes, axes: _Axes, entry: Node, budget: Budget) -> Iterator[tuple[Text, ...]]:
     choices = [wanted.get(name, values) for name, values in axes.items()]
     budget.spend(entry, values=math.prod(map(len, choices)) * entry.size)
     return product(*choices)

@@ -11,17 +11,14 @@ from harness.spec.model import Role
 from harness.spec.nodes import QUOTE_HINT, Items, Node
 from harness.spec.outcomes import Outcome
 from harness.spec.shapes import (
-    ANY_SCALAR,
-    FLAG,
     TEXT,
     Section,
     Shape,
     as_text,
     choice,
     many,
+    mapping_schema,
     named,
-    open_mapping,
-    or_text,
 )
 from harness.text import quoted
 
@@ -31,15 +28,15 @@ def _like(pattern: str, what: str, hint: str) -> Shape[str]:
 
 
 def _unread(shape: Shape[Any]) -> Shape[Node]:
-    """For what can be read only once its placeholders are filled."""
+    """Keeps the node, for a value that can be read only once its placeholders are filled."""
     return Shape(lambda node: node, shape.schema)
 
 
 def _variable_value(node: Node) -> str:
     value = as_text(node)
-    if value.bare and not value.text:
+    if value.bare and not value:
         raise node.mistake("a variable has no value", f'Write NAME: "" for an empty one. {QUOTE_HINT}')
-    return value.text
+    return str(value)
 
 
 def _conda_date(text: str) -> datetime | None:
@@ -48,11 +45,8 @@ def _conda_date(text: str) -> datetime | None:
 
 def _words(node: Node) -> tuple[str, ...]:
     if isinstance(node, Items):
-        return tuple(
-            word
-            for item in node.items
-            for word in (_words(item) if isinstance(item, Items) else [TEXT.read(item)])
-        )
+        lists = (_words(item) if isinstance(item, Items) else [TEXT.read(item)] for item in node)
+        return tuple(word for words in lists for word in words)
     return TEXT.then(split_command).read(node)
 
 
@@ -65,6 +59,11 @@ def _evidence(outcome: Outcome) -> Outcome:
     return outcome
 
 
+_FLAG = choice(
+    "true or false",
+    {"true": True, "false": False, "yes": True, "no": False, "on": True, "off": False},
+    {"type": ["boolean", "string"]},
+)
 _PROSE = TEXT.then(str.strip)
 _ADDRESS = TEXT.then(values.parse_address)
 _SIZE = TEXT.then(values.parse_size)
@@ -73,7 +72,7 @@ _PATTERN = TEXT.then(values.parse_pattern)
 _WORDS = Shape(_words, many(TEXT).schema)
 _CONDITIONS = many(TEXT.then(requirements.parse_condition)).then(requirements.all_of)
 _VARIABLES = named(
-    TEXT.then(requirements.parse_variable_name), Shape(_variable_value, ANY_SCALAR), "OMP_NUM_THREADS: 8"
+    TEXT.then(requirements.parse_variable_name), Shape(_variable_value, TEXT.schema), "OMP_NUM_THREADS: 8"
 )
 _OUTCOME = choice(
     "an outcome",
@@ -88,7 +87,8 @@ WHEEL = Section(
             TEXT.then(values.parse_sha256),
             "The file's hash. Without it, the first download's hash is locked.",
         ),
-    }
+    },
+    short_for="url",
 )
 
 ENVIRONMENT = Section(
@@ -98,7 +98,7 @@ ENVIRONMENT = Section(
         "conda-date": (TEXT.then(_conda_date), "Another date for conda-forge, or `latest`."),
         "pypi": (many(TEXT.then(requirements.parse_pypi)), "Requirements from PyPI."),
         "conda": (many(TEXT.then(requirements.parse_conda)), "Match specs from conda-forge."),
-        "wheels": (many(or_text("url", WHEEL)), "Wheels by address, or by path inside the project."),
+        "wheels": (many(WHEEL.shape), "Wheels by address, or by path inside the project."),
         "crates": (many(TEXT.then(requirements.parse_crate)), "Crates, as name or name==1.0.2."),
         "imports": (
             many(_like(r"[A-Za-z_]\w*(\.\w+)*", "a module", "Write it as in `import matplotlib.pyplot`.")),
@@ -117,16 +117,16 @@ ENVIRONMENT = Section(
             _like(r"[a-z0-9][\w.:/@-]*", "an image", "Write it as ubuntu:16.04."),
             "Another base image. Docker only.",
         ),
-        "extended": (FLAG, "Run only with --all, or when named."),
-        "optional": (FLAG, "Being unavailable does not fail a run."),
-        "floating": (FLAG, "Follow the newest releases: resolved by every run, never stored."),
+        "extended": (_FLAG, "Run only with --all, or when named."),
+        "optional": (_FLAG, "Being unavailable does not fail a run."),
+        "floating": (_FLAG, "Follow the newest releases: resolved by every run, never stored."),
     }
 )
 
 PLACEHOLDER_NAME = r"[A-Za-z_][\w-]*"
 _AXIS = _like(PLACEHOLDER_NAME, "an axis's name", "Use letters, digits, _ and -.")
-_INCLUDED = Shape(lambda node: node, open_mapping(ENVIRONMENT.shape.schema["properties"], ANY_SCALAR))
-_EXCLUDED = Shape(lambda node: node, open_mapping({}, many(TEXT).schema))
+_INCLUDED = Shape(lambda node: node, mapping_schema(ENVIRONMENT.properties, TEXT.schema))
+_EXCLUDED = Shape(lambda node: node, mapping_schema({}, many(TEXT).schema))
 
 TEMPLATE = Section(
     {
@@ -152,7 +152,7 @@ LIMITS = Section(
         "shared-memory": (_SIZE, "/dev/shm; 1 GiB by default."),
         "stack": (_SIZE, "The stack limit; 8 MiB by default."),
         "output": (_SIZE, "How much of each output stream is kept; 8 KiB by default."),
-        "network": (FLAG, "Whether the network can be reached; false by default."),
+        "network": (_FLAG, "Whether the network can be reached; false by default."),
     }
 )
 
@@ -162,7 +162,8 @@ EXPECTATION = Section(
         "when": (_CONDITIONS, "Requirements that must all hold for this expectation to apply."),
         "frame": (_PATTERN, "A regular expression to find in a frame of a crash or hang."),
         "exception": (_PATTERN, "A regular expression to find in an error's `Type: message`."),
-    }
+    },
+    short_for="outcome",
 )
 
 _SETTINGS: dict[str, tuple[Shape[Any], str]] = {
@@ -171,7 +172,7 @@ _SETTINGS: dict[str, tuple[Shape[Any], str]] = {
     "variables": (_VARIABLES, "Environment variables."),
     "timeout": (_SECONDS, "Seconds after which an attempt is a hang; 60 by default."),
     "limits": (LIMITS.shape, "What an attempt may use."),
-    "expect": (many(or_text("outcome", EXPECTATION)), "The outcomes expected. The first match applies."),
+    "expect": (many(EXPECTATION.shape), "The outcomes expected. The first match applies."),
 }
 
 VARIANT = Section(

@@ -1,6 +1,5 @@
 """matrix.yaml -> environments."""
 
-from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -10,7 +9,7 @@ from harness.spec.model import Environment
 from harness.spec.nodes import Node, Text
 from harness.spec.placeholders import fill, fill_text, placeholders_in
 from harness.spec.requirements import package_name
-from harness.spec.shapes import Found, as_pairs, as_text, unknown_key
+from harness.spec.shapes import Given, as_pairs, as_text, unknown_key
 from harness.spec.values import claim_name
 from harness.spec.wheels import direct_wheel
 from harness.text import quoted
@@ -18,15 +17,15 @@ from harness.text import quoted
 
 def read_environments(tree: Node, root: Path, variants: int = 1) -> tuple[Environment, ...]:
     """`variants` is how many cells each environment makes, for the limit on cells."""
-    section = MATRIX.given(tree).get("environments")
-    named = as_pairs(section, "torch-1.8: {python: 3.8, pypi: torch==1.8.0}") if section else {}
+    section = MATRIX.read(tree).nodes.get("environments")
+    named = as_pairs(section, "torch-1.8: {python: 3.8, pypi: torch==1.8.0}") if section is not None else {}
     if not named:
         raise tree.mistake(
             "the matrix has no environments",
             "Add one, as in `environments: {torch-1.8: {python: 3.8, pypi: torch==1.8.0}}`.",
         )
     budget = Budget(variants)
-    templates = [_Template(name, TEMPLATE.read(node), root, budget) for name, node in named.values()]
+    templates = [_Template(name, TEMPLATE.read(node), root, budget) for name, node in named.items()]
     taken: dict[str, str] = {}
     return tuple(environment for template in templates for environment in template.environments(taken))
 
@@ -34,15 +33,14 @@ def read_environments(tree: Node, root: Path, variants: int = 1) -> tuple[Enviro
 class _Template:
     """One entry of `environments`, which stands for an environment for each of its combinations."""
 
-    def __init__(self, name: Text, found: Found, root: Path, budget: Budget) -> None:
+    def __init__(self, name: Text, given: Given, root: Path, budget: Budget) -> None:
         self.name = name
-        self.found = found
+        self.given = given
         self.root = root
-        self.axes: dict[str, Node] = found.values.get("axes", {})
-        self.fields = {key: node for key, node in found.nodes.items() if key in ENVIRONMENT.fields}
-        self.combinations = combine(found, budget)
+        self.axes: dict[str, Node] = given.values.get("axes", {})
+        self.fields = {key: node for key, node in given.nodes.items() if key in ENVIRONMENT.fields}
+        self.combinations = combine(given, budget)
         budget.spend(name, values=len(self.combinations) * sum(node.size for node in self.fields.values()))
-        self.placeholders_in = cache(placeholders_in)
         self.already_read: dict[tuple[object, ...], Any] = {}
 
     def environments(self, taken: dict[str, str]) -> list[Environment]:
@@ -50,7 +48,7 @@ class _Template:
         environments = []
         for combination in self.combinations:
             name = fill_text(self.name, combination)
-            if name.lower() in taken and (unnamed := self.axes.keys() - self.placeholders_in(self.name)):
+            if name.lower() in taken and (unnamed := self.axes.keys() - placeholders_in(self.name)):
                 raise self.name.mistake(
                     f"two environments are named {quoted(name)}", f"Put {{{min(unnamed)}}} in the name."
                 )
@@ -63,51 +61,51 @@ class _Template:
         nodes = dict(self.fields)
         for key in combination.keys() & ENVIRONMENT.fields.keys():
             # `python: "{python}.0"` uses the combination's value; anything else gives way to it.
-            if key not in nodes or key not in self.placeholders_in(nodes[key]):
+            if key not in nodes or key not in placeholders_in(nodes[key]):
                 nodes[key] = combination[key]
         values = {
             key: self.read(key, node, combination) for key, node in sorted(nodes.items()) if not node.is_empty
         }
-        found = Found(self.name, nodes, values)
-        arguments: dict[str, Any] = {"conda_date": values.get("date")} | found.arguments()
+        given = Given(self.name, nodes, values)
+        arguments: dict[str, Any] = {"conda_date": values.get("date")} | given.arguments()
         required = not values.get("optional")
         arguments["wheels"] = tuple(
             direct_wheel(one, self.root, required) for one in values.get("wheels", ())
         )
         environment = Environment(name=name, **arguments)
-        _check(environment, found)
+        _check(environment, given)
         return environment
 
     def read(self, key: str, node: Node, combination: Combination) -> Any:
         """Reads a field once for each set of values of the placeholders in it."""
-        inputs = (key, node, *map(combination.get, self.placeholders_in(node)))
+        inputs = (key, id(node), *(id(combination.get(name)) for name in placeholders_in(node)))
         if inputs not in self.already_read:
             shape, _ = ENVIRONMENT.fields[key]
             self.already_read[inputs] = shape.read(fill(node, combination))
         return self.already_read[inputs]
 
     def included(self) -> list[tuple[Text, Node]]:
-        return [pair for entry in self.found.values.get("include", ()) for pair in as_pairs(entry).values()]
+        return [pair for entry in self.given.values.get("include", ()) for pair in as_pairs(entry).items()]
 
     def used_in_values(self) -> set[str]:
         nodes = [*self.fields.values(), *(value for _, value in self.included())]
-        return {name for node in nodes for name in self.placeholders_in(node)}
+        return {name for node in nodes for name in placeholders_in(node)}
 
     def check_included_keys(self) -> None:
         """A misspelt field would otherwise pass for a placeholder that nothing uses."""
-        known = {*ENVIRONMENT.fields, *self.axes, *self.placeholders_in(self.name), *self.used_in_values()}
+        known = {*ENVIRONMENT.fields, *self.axes, *placeholders_in(self.name), *self.used_in_values()}
         for key, value in self.included():
-            if key.text not in known:
+            if key not in known:
                 raise unknown_key(key, value, sorted(known))
-            if key.text not in ENVIRONMENT.fields:
+            if key not in ENVIRONMENT.fields:
                 as_text(value)
 
     def check_axes(self, example: Environment) -> None:
         """An axis that pins nothing would put one release under the names of several."""
         listed = {package_name(one) for one in (*example.pypi, *example.conda, *example.crates)}
-        steering = self.used_in_values() | {key.text for key, _ in self.included()}
+        steering = self.used_in_values() | {key for key, _ in self.included()}
         for axis, node in self.axes.items():
-            if axis in self.fields and axis not in self.placeholders_in(self.fields[axis]):
+            if axis in self.fields and axis not in placeholders_in(self.fields[axis]):
                 raise self.fields[axis].mistake(
                     f"`{axis}` is both an axis and a fixed field", "Remove the field; the axis sets it."
                 )
@@ -118,19 +116,19 @@ class _Template:
                 )
 
 
-def _check(environment: Environment, found: Found) -> None:
+def _check(environment: Environment, given: Given) -> None:
     conda = set(map(package_name, environment.conda))
     pypi = set(map(package_name, environment.pypi))
 
     def refuse(key: str, cause: str, hint: str) -> Exception:
-        return found.mistake(key, f"{environment.name} {cause}", hint)
+        return given.place(key).mistake(f"{environment.name} {cause}", hint)
 
     if "python" in pypi:
         raise refuse("pypi", "lists python as a PyPI package", "Use the field instead, as in `python: 3.8`.")
     if environment.python and "python" in conda:
         raise refuse("conda", "has python both as a field and as a package", "Keep only the field.")
     for key in ("pypi", "wheels", "imports"):
-        if found.values.get(key) and not environment.python:
+        if given.values.get(key) and not environment.python:
             raise refuse(key, f"has `{key}` but no `python`", "Add the field, as in `python: 3.8`.")
     if both := conda & pypi:
         raise refuse("pypi", f"takes {min(both)} from both conda-forge and PyPI", "Keep one of them.")

@@ -11,17 +11,17 @@ from packaging.version import InvalidVersion
 from harness.errors import BadInput
 from harness.spec.folders import inside
 from harness.spec.model import DirectWheel
-from harness.spec.shapes import Found
+from harness.spec.shapes import Given
 from harness.spec.values import parse_address, parse_sha256
 from harness.text import quoted
 
 
-def direct_wheel(found: Found, root: Path, required: bool) -> DirectWheel:
+def direct_wheel(given: Given, root: Path, required: bool) -> DirectWheel:
     """A local file may be missing unless it is `required`; its environment is then unavailable."""
-    url, sha256 = found.values.get("url"), found.values.get("sha256")
+    url, sha256 = given.values.get("url"), given.values.get("sha256")
     if not url:
-        raise found.node.mistake("this wheel has no url", "Add its address, or its path in the project.")
-    node = found.nodes.get("url", found.node)
+        raise given.node.mistake("this wheel has no url", "Add its address, or its path in the project.")
+    node = given.place("url")
     if re.match(r"[A-Za-z][A-Za-z+]*:", url):
         return node.blame(_remote, url, sha256)
     return DirectWheel(node.blame(_local, url, root, required), sha256)

@@ -26,7 +26,7 @@ environments:
 """
 
 
-@pytest.fixture(params=[nodes.LOADER, yaml.SafeLoader], ids=["fastest", "pure"], autouse=True)
+@pytest.fixture(params=[nodes.LOADER, yaml.BaseLoader], ids=["fastest", "pure"], autouse=True)
 def loader(request, monkeypatch):
     monkeypatch.setattr(nodes, "LOADER", request.param)
 
@@ -57,7 +57,8 @@ def test_files_as_people_save_them(folder, text):
         ("environments:\n\ta: {}", "not tabs"),
         ("environments: [a\n\n", "begins on line 1"),
         ("environments: !!python/object/apply:print [1]", "is not supported"),
-        ("environments: &loop {a: *loop}", "no anchor 'loop'"),
+        ("environments: &loop {a: *loop}", "inside its own anchor"),
+        ("environments: *gone", "Define it with &name"),
         ("environments: {<<: 1}", "only mappings"),
         ("environments:\n  {torch}: {}", "a key must be text"),
         ('"\\e[2J": 1', "unknown key '\\x1b[2J'"),
