@@ -18,7 +18,8 @@ DEPENDENCIES_KEY = re.compile(r"""\s*["']?dependencies["']?\s*:(\s+[\[#].*|\s*)"
 
 _PREAMBLE = re.compile(r"\s*([$#].*)?")  # a comment, or the command that printed the list
 _JSON_START = re.compile(r'\s*(\{\s*"|\[\s*\{)')
-_CONDA_LOCK = re.compile(r"version: \d+\s*$.*^(environments|package):\s*$", re.MULTILINE | re.DOTALL)
+# A lock of pixi or conda-lock has a line like each of these.
+_CONDA_LOCK = (r"^version: ", r"^(environments|package):", r"(conda|url): +\S+\.(conda|bz2)\b")
 _OUR_PLATFORM = "linux-64"
 
 
@@ -35,15 +36,20 @@ def read_document(lines: Sequence[TextLine]) -> list[Item] | None:
     """None if the lines are no JSON, TOML or lock in YAML. Raises ValueError if they are, but malformed."""
     lines = list(dropwhile(lambda line: _PREAMBLE.fullmatch(line.text), lines))
     text = "\n".join(line.text for line in lines)
+    is_conda_lock = all(re.search(sign, text, re.MULTILINE) for sign in _CONDA_LOCK)
     try:
         if _JSON_START.match(text):
             # pip may print notices after the document.
             return list(_json_items(json.JSONDecoder().raw_decode(text.lstrip())[0], lines[0]))
-        if _CONDA_LOCK.match(text):
+        if is_conda_lock:
             check_nesting(text)
             return list(_conda_lock_items(yaml.load(text, LOADER), lines))
         return toml_lists.read_toml(lines)
     except (TypeError, AttributeError, KeyError, RecursionError, yaml.YAMLError) as error:
+        if is_conda_lock:  # read as free text, its packages' needs would pass for pins
+            return [
+                lines[0].unusable(f"a lock that is cut short or malformed: {' '.join(str(error).split())}")
+            ]
         raise ValueError(error) from error
 
 
@@ -75,7 +81,7 @@ def _conda_lock_items(document: dict[str, Any], lines: Sequence[TextLine]) -> It
     places = [(record["platform"], "default", record["url"]) for record in records if "platform" in record]
     for name, environment in document.get("environments", {}).items():
         for platform, packages in environment["packages"].items():
-            places += [(platform, name, next(iter(package.values()))) for package in packages]
+            places += [(platform, name, next(iter(package.values()), "")) for package in packages]
     ours = {platform for platform, _, url in places if _OUR_PLATFORM in (platform, *url.split("/")[-2:])}
     line_of = {line.text.rpartition(": ")[2].strip(): line for line in reversed(lines)}
     for platform, name, url in places:

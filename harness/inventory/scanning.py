@@ -18,6 +18,8 @@ _MARKUP = re.compile(
     r"^([-*+•]|\d+\.)\s+|`|\*\*|[\u200b\ufeff]"
     r"|<summary>.{0,200}</summary>|</?(details|pre|code|br|p|b)\s*/?>"
 )
+# Keys in conda's files whose lists name nothing that is installed.
+_OTHER_LIST = re.compile(r"\s*(channels|depends|constrains|requires_dist):\s*")
 _TOOL_TAG = re.compile(r"\[(pip3?|conda)\]", re.I)
 _SPOKEN_VERSION = re.compile(r"[A-Za-z]`?(==\d+\.\d|( version| is|:)? `?v?\d+\.\d+\.\d)")
 
@@ -95,7 +97,7 @@ def _rows(lines: Sequence[TextLine]) -> Iterator[tuple[TextLine, Row | None]]:
                 yield line, Row(item, sure=True)
             position = end
             continue
-        if re.fullmatch(r"\s*channels:\s*", line.text) and (end := _end_of_yaml_list(lines, position)):
+        if _OTHER_LIST.fullmatch(line.text) and (end := _end_of_yaml_list(lines, position)):
             position = end
             continue
         line, position = _with_continuations(lines, position)

@@ -1,6 +1,6 @@
 """Environments and cases, with every default applied. Package names are normalized as on PyPI."""
 
-from datetime import datetime
+from datetime import date, datetime
 from pathlib import Path
 from typing import Literal
 
@@ -36,6 +36,8 @@ class DirectWheel(Struct, frozen=True, omit_defaults=True):
 
     url: str
     sha256: str | None = None
+    commit: str | None = None  # the project is built as it was at this commit of its repository
+    name: str | None = None  # of a commit's project
 
 
 class BuildOptions(Struct, frozen=True, kw_only=True, omit_defaults=True):
@@ -47,6 +49,7 @@ class BuildOptions(Struct, frozen=True, kw_only=True, omit_defaults=True):
     pypi: tuple[str, ...] = ()  # more build requirements; each replaces a declared one of its name
     variables: dict[str, str] = {}
     settings: dict[str, str] = {}  # PEP 517's config settings
+    day: date | None = None  # of the compilers and build requirements, instead of the source's own
 
 
 class Environment(Struct, frozen=True, kw_only=True):
@@ -99,6 +102,7 @@ class Expectation(Struct, frozen=True, kw_only=True):
     outcomes: tuple[Outcome, ...]
     frame: str | None = None  # regular expression, searched in each "function module" of a bad outcome
     exception: str | None = None  # regular expression, searched in "Type: message" of an error
+    statuses: tuple[int, ...] = ()  # the exit statuses that an error may have; any, if there are none
 
 
 class Variant(Struct, frozen=True, kw_only=True):
@@ -111,6 +115,7 @@ class Variant(Struct, frozen=True, kw_only=True):
     description: str = ""
     variables: dict[str, str] = {}
     needs: dict[str, str] = {}  # package -> specifier set
+    cpu: tuple[str, ...] = ()  # what the CPU must have for the expectations to hold: its flags, or its maker
     timeout: float = 60
     limits: Limits = Limits()
     expect: tuple[Expectation, ...] = ()  # the first that matches applies

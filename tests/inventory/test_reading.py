@@ -1,4 +1,5 @@
 import io
+import re
 import sys
 from pathlib import Path
 
@@ -36,6 +37,7 @@ SAMPLE_PINS = {
 }
 RESAVED = {
     "as is": lambda text: text,
+    "marked": lambda text: re.sub(r"(?m)^version: (\d)$", r"---\nversion: '\1'  # of the format", text),
     "windows": lambda text: "\ufeff" + text.replace("\n", "\r\n"),
     "quoted": lambda text: "".join(f"> {line}\n" for line in text.splitlines()),
     "no-break spaces": lambda text: text.replace(" ", "\xa0"),
@@ -193,6 +195,8 @@ def test_collect_env_joined_into_one_line(read):
         "a=1" + ",>>" * 100 + "=,=",
         '{"schema": 1, "cells": []}',
         "[[package]]\nname = 3",
+        "  constrains:\n  - torch ==1.8.0",
+        (SAMPLES / "pixi-lock.yml").read_text().replace("  ", "\t"),
         "dependencies:\n  - torch==1.8.0\n - 'numpy",
         b"\x89PNG\x00\xff",
     ],
