@@ -34,7 +34,6 @@ _SOLVED = {
     "supervisor": ("python=3.13", "libstdcxx"),
     "bubblewrap": ("bubblewrap",),
     "gdb": ("gdb",),
-    "valgrind": ("valgrind",),
 }
 _ALONE = {
     "cargo": ("rust",),

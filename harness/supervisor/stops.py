@@ -1,6 +1,7 @@
 """What can be learnt from a traced thread while it is stopped, and how to stop all threads of a process."""
 
 import os
+import signal
 import struct
 import time
 from collections.abc import Callable, Iterable
@@ -9,6 +10,7 @@ from . import linux, procfs
 from .linux import RIP, RSP, Registers
 
 _DEEPEST_HANDLER = 1 << 20  # bytes of stack
+_LARGEST_FRAME = 1 << 16
 # In the ucontext_t that the kernel saves for a handler: how far uc_stack lies before the stack pointer.
 _ALTERNATE_STACK_OFFSET = 144
 
@@ -25,6 +27,12 @@ class Delivery:
     def place(self) -> tuple[int, int] | None:
         """The instruction and stack pointers. None if the thread was killed before they could be read."""
         return (self.registers[RIP], self.registers[RSP]) if self.registers else None
+
+    @property
+    def at_stack_end(self) -> bool:
+        """Whether this is a refused access close to the stack pointer."""
+        is_refusal = self.number == signal.SIGSEGV and self.address is not None
+        return bool(is_refusal and self.place and abs((self.address or 0) - self.place[1]) <= _LARGEST_FRAME)
 
 
 def on_alternate_stack(handled: Iterable[Delivery], tid: int, now: Registers) -> Delivery | None:

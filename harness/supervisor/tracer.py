@@ -145,7 +145,7 @@ class Tracer:
 
     def _record_with_stack(self, pid: int, cause: Delivery, in_handler: bool) -> None:
         if death := self._record(pid, cause.tid, cause.number):
-            death.update(address=cause.address, in_handler=in_handler)
+            death.update(address=cause.address, at_stack_end=cause.at_stack_end, in_handler=in_handler)
             if self._is_first(pid) or self._counts[cause.number] <= _MOST_STACKS:
                 stacks.add_stacks(death, cause, self._launch)
 

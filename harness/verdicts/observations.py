@@ -41,6 +41,7 @@ class Death(Struct, frozen=True, kw_only=True, omit_defaults=True):
     signal: str  # "SIGSEGV"
     stack: Stack  # without frames where the attempt was not traced
     address: int | None = None  # of a real fault
+    at_stack_end: bool = False  # that address lies close to the stack pointer, as in an overflow
     in_handler: bool = False  # the signal's handler ended the process, so its parent saw no such signal
     main_python: tuple[PythonFrame, ...] = ()  # the main thread's stack, if the thread that died had none
 

@@ -41,7 +41,7 @@ def test_stacks_are_those_of_the_faulting_thread_of_a_child(attempt, version):
     )
     (death,) = seen.deaths
     stack = death.stack
-    assert (death.address, stack.first, stack.main_thread) == (8, False, False)
+    assert (death.address, death.at_stack_end, stack.first, stack.main_thread) == (8, False, False, False)
     assert stack.command == "python /case/program.py"
     assert python(stack)[:3] == ["string_at", "crash", "run"]
     assert (stack.python[1].file, stack.python[1].line) == ("/case/program.py", 4)
@@ -87,6 +87,11 @@ def test_a_call_through_a_bad_pointer_keeps_its_callers(attempt):
     assert "PyCFuncPtr_call" in native(death.stack)
 
 
+def test_an_impossible_address_is_not_taken_for_null(attempt):
+    (death,) = attempt(PRELUDE + "ctypes.string_at(1 << 62)").deaths
+    assert (death.signal, death.address) == ("SIGSEGV", None)
+
+
 def test_a_division_is_not_taken_for_a_bad_call(attempt):
     (death,) = attempt(PRELUDE + "libc.div(1, 0)").deaths
     assert native(death.stack)[0] == "div"
@@ -96,7 +101,7 @@ def test_a_division_is_not_taken_for_a_bad_call(attempt):
 def test_an_overflow_keeps_the_top_of_both_stacks(attempt):
     source = "sys.setrecursionlimit(10**8)\ndef down(_): list(map(down, [0]))\ndown(0)"
     (death,) = attempt(PRELUDE + source, python="3.6").deaths
-    assert len(death.stack.frames) == 64
+    assert death.at_stack_end and len(death.stack.frames) == 64
     assert python(death.stack) == ["down"] * 64
     assert str(signature(Outcome.SEGFAULT, death.stack)) == "segfault in recursion of down()"
 
