@@ -11,6 +11,10 @@ from harness.environments.index import Index
 from harness.environments.settings import adopt_proxy
 from harness.progress import Progress
 
+# Where a build finds its two folders inside an engine.
+SOURCES_FOLDER = "/opt/sources"
+CACHE_FOLDER = "/opt/cache"
+
 
 class Product(NamedTuple):
     """What a command gave inside an engine."""
