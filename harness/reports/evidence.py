@@ -16,6 +16,7 @@ from harness.spec.outcomes import Outcome
 from harness.text import printable
 from harness.verdicts import symbols
 from harness.verdicts.endings import crashed_test, failures_of
+from harness.verdicts.memory_errors import InvalidAccess, first_invalid_access
 from harness.verdicts.observations import Attempt, Frame, PythonFrame, Stack
 from harness.verdicts.outcomes import deciding_stack, outcome_of
 from harness.verdicts.results import Cell
@@ -69,12 +70,20 @@ def excerpts(cell: Cell, files: Mapping[str, bytes]) -> list[Excerpt]:
     attempt = deciding_attempt(cell)
     if attempt is None:
         return []
+    if access := first_invalid_access(cell):
+        return [
+            Excerpt(f"In {cell.environment}, the checker found: {access.summary}."),
+            *access_excerpts(access),
+        ]
     parts = [Excerpt(f"In {cell.environment}, {ending(attempt)}.")]
     stack = deciding_stack(attempt)
     if test := crashed_test(attempt) if cell.outcome.is_bad else None:
         parts.append(Excerpt("The test that was running:", [test]))
     if stack:
-        parts += stack_excerpts(stack, files)
+        if main := next((death.main_python for death in attempt.deaths if death.stack is stack), ()):
+            parts.append(Excerpt("That thread runs no Python, so the Python lines are the main thread's."))
+        parts += python_excerpts(stack.python or main, files)
+        parts += native_excerpt("Native stack, innermost first:", stack.frames)
     for failure in failures_of(attempt)[:1] if cell.outcome is Outcome.ERROR else ():
         parts += [Excerpt("The first test that failed:", [failure.test])] if failure.test else []
         parts += _own_line(
@@ -121,17 +130,28 @@ def thread_name(stack: Stack) -> str:
     return f"{'' if stack.main_thread else 'a thread of '}{process}{command}"
 
 
-def stack_excerpts(stack: Stack, files: Mapping[str, bytes]) -> Iterator[Excerpt]:
-    """The reproducer's line, the Python calls that it led to, and the telling native frames."""
-    own = [frame for frame in stack.python if is_reproducer_file(frame.file)]
+def python_excerpts(frames: Sequence[PythonFrame], files: Mapping[str, bytes]) -> Iterator[Excerpt]:
+    """The reproducer's line, and the Python calls that it led to."""
+    own = [frame for frame in frames if is_reproducer_file(frame.file)]
     yield from _own_line(own, files)
     # What called the reproducer is a test runner or the like.
-    last = max((index for index, frame in enumerate(stack.python) if frame in own), default=len(stack.python))
-    calls = [frame for frame in stack.python[: last + 1] if not frame.file.startswith("<frozen importlib")]
+    last = max((index for index, frame in enumerate(frames) if frame in own), default=len(frames))
+    calls = [frame for frame in frames[: last + 1] if not frame.file.startswith("<frozen importlib")]
     if calls and calls != own[:1]:
         yield Excerpt("Python stack, innermost first:", _abridged([*map(python_frame_text, calls)]))
-    if native := native_lines(stack.frames):
-        yield Excerpt("Native stack, innermost first:", native)
+
+
+def native_excerpt(title: str, frames: Sequence[Frame]) -> list[Excerpt]:
+    """The telling frames under this title, or nothing if there are none."""
+    return [Excerpt(title, lines)] if (lines := native_lines(frames)) else []
+
+
+def access_excerpts(access: InvalidAccess) -> list[Excerpt]:
+    return [
+        *native_excerpt("The access, innermost frame first:", access.frames),
+        *native_excerpt("The block was freed by:", access.freed),
+        *native_excerpt("The block was allocated by:", access.allocated),
+    ]
 
 
 def _own_line(own: Sequence[PythonFrame], files: Mapping[str, bytes]) -> Iterator[Excerpt]:
@@ -147,15 +167,18 @@ def native_lines(frames: Sequence[Frame]) -> list[str]:
     """The telling frames, each with its number in the whole stack, so that gaps show."""
     chosen = set(worth_showing(frames))
     numbers = {frame: number for number, frame in reversed(list(enumerate(frames)))}
-    return _abridged([f"#{numbers[frame]:<2} {frame_text(frame)}" for frame in frames if frame in chosen])
+    # A checker gives no offsets, so its frames in stripped code are equal without being a recursion.
+    shown = (f for n, f in enumerate(frames) if f in chosen and (f.function or f.offset or numbers[f] == n))
+    return _abridged([f"#{numbers[frame]:<2} {frame_text(frame)}" for frame in shown])
+
+
+def is_packaged(frame: Frame) -> bool:
+    """Whether the frame is in a package's code or the reproducer's, not the interpreter's or a runtime's."""
+    return bool(frame.module) and not (symbols.is_interpreter(frame) or symbols.is_system(frame))
 
 
 def worth_showing(frames: Sequence[Frame]) -> list[Frame]:
     """The frame that failed and those of the packages' code, without the interpreter's machinery."""
-
-    def is_packaged(frame: Frame) -> bool:
-        return bool(frame.module) and not (symbols.is_interpreter(frame) or symbols.is_system(frame))
-
     telling = telling_frames(frames)
     inner = list(takewhile(lambda frame: not symbols.is_evaluator(frame), telling))
     leading = list(takewhile(lambda frame: not is_packaged(frame), inner))

@@ -9,6 +9,7 @@ from harness.reports.layout import Block, Table
 from harness.reports.marks import Remark
 from harness.spec.outcomes import Outcome
 from harness.text import counted, listed
+from harness.verdicts.memory_errors import first_invalid_access
 from harness.verdicts.outcomes import crashed_child
 from harness.verdicts.results import Cell
 from harness.verdicts.summaries import Boundary, CaseSummary, Span, Workaround
@@ -46,8 +47,12 @@ def counts(by_outcome: Mapping[Outcome, int]) -> str:
     return ", ".join(f"{n}{'' if index else total} {outcome}" for index, (n, outcome) in enumerate(found))
 
 
-def failure(cell: Cell) -> str:
-    """How a bad cell failed: its signature, and whether it was only a child process that crashed."""
+def failure(cell: Cell) -> str | None:
+    """What a checker found, or else a crash's signature and whether only a child process died of it."""
+    if access := first_invalid_access(cell):
+        return access.summary
+    if not cell.outcome.is_bad:
+        return None
     signature = cell.signature or f"{cell.outcome} with no telling stack"
     return f"{signature}, in a child process" if crashed_child(cell) else signature
 
@@ -59,8 +64,8 @@ def endings(block: Block) -> list[str]:
         for cell, mark in zip(row.cells, row.marks, strict=True):
             if cell is None or Remark.UNRELATED.sign in mark.signs:
                 continue
-            if cell.outcome.is_bad:
-                crashes[failure(cell)].append(cell.environment)
+            if how := failure(cell):
+                crashes[how].append(cell.environment)
             elif cell.exception:
                 errors[f"error: {cell.exception.type}"].append(cell.environment)
     lines = [

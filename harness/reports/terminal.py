@@ -203,8 +203,7 @@ def _details(cell: Cell | None) -> tuple[Text, Text]:
     """The cell's k of n, and how it failed."""
     if cell is None or not cell.total:
         return Text(), Text()
-    signature = phrases.failure(cell) if cell.outcome.is_bad else None
-    said = (signature, cell.exception, len(cell.counts) > 1 and phrases.counts(cell.counts))
+    said = (phrases.failure(cell), cell.exception, len(cell.counts) > 1 and phrases.counts(cell.counts))
     details = "; ".join(one_line(str(part), 200) for part in said if part)
     return Text(f"{cell.failed or cell.total}/{cell.total}"), Text(details)
 

@@ -10,8 +10,6 @@ from msgspec.structs import replace
 from harness.spec.model import CASE_FOLDER, MIB, Case, Environment, Variant
 from harness.verdicts.memory_errors import FOUND
 
-__all__ = ["FOUND", "checked_case", "checked_environment"]
-
 _SLOWDOWN = 20
 _FILES = ("memcheck.sh", "memcheck.supp")
 
@@ -22,7 +20,7 @@ def checked_environment(environment: Environment) -> Environment:
 
 
 def checked_case(case: Case, patience: int = 2) -> Case:
-    """The case under memcheck. It ends with status FOUND at most `patience` seconds after an invalid access."""
+    """The case under memcheck. It ends with status FOUND, at most `patience` seconds after a finding."""
 
     def checked(variant: Variant) -> Variant:
         script = ("bash", f"{CASE_FOLDER}/memcheck.sh", str(FOUND), str(patience))

@@ -16,10 +16,14 @@ NULL_PAGES = 64 * 1024  # Linux maps nothing below this address, so a null point
 # AddressSanitizer must be told to print its frames so.
 ASAN_FRAME_FORMAT = "#%n|%m|%o|%s|%l|%f"
 
-_MEMCHECK_BLOCK = re.compile(r"is (?P<place>[\d,]+ bytes (?P<side>\w+) a block of size [\d,]+) (?P<state>\w+)'d$")
+_MEMCHECK_BLOCK = re.compile(
+    r"is (?P<place>[\d,]+ bytes (?P<side>\w+) a block of size [\d,]+) (?P<state>\w+)'d$"
+)
 _ASAN_REPORT = re.compile(r"ERROR: AddressSanitizer: (?:attempting )?(?P<name>[\w-]+)(?s:(?P<text>.*))")
 _ASAN_FRAME = re.compile(r"^#\d+\|(.*?)\|(0x\w+)\|(.*?)\|(\d+)\|(.*)$", re.MULTILINE)
-_ASAN_PLACE = re.compile(r"is located (\d+ bytes .*?(?:region|variable '.*?'))|('[^'\n]*').* <== Memory access")
+_ASAN_PLACE = re.compile(
+    r"is located (\d+ bytes .*?(?:region|variable '.*?'))|('[^'\n]*').* <== Memory access"
+)
 
 
 class FaultKind(StrEnum):
@@ -51,7 +55,7 @@ def first_invalid_access(cell: Cell) -> InvalidAccess | None:
 
 
 def invalid_accesses(attempt: Attempt) -> list[InvalidAccess]:
-    """The reports in the order in which they came. Text that the checker's ending does not back is ignored."""
+    """The reports in the order in which they came. They count only if the attempt ended as after one."""
     found = []
     if attempt.exit_status == FOUND or attempt.deaths:
         for text in re.findall(r"<error><unique>.*?</error>", attempt.stderr):

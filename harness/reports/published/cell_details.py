@@ -85,7 +85,7 @@ class CellDetails:
             withheld = listed([name for name, value in variables.items() if value == WITHHELD])
             said |= {
                 "Reason": cell.reason,
-                "Signature": cell.outcome.is_bad and phrases.failure(cell),
+                "Signature": phrases.failure(cell),
                 "Exception": cell.exception,
                 "Expected": cell.outcome.is_evidence and " or ".join(cell.expected or ["unrated"]),
                 "Withheld": withheld and f"{withheld}: set in your shell before you repeat this cell",

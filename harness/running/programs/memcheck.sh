@@ -5,6 +5,7 @@
 status=$1 patience=$2
 shift 2
 logs=$(mktemp -d)
+exec 3>&2 2>/dev/null  # the shell would announce a death, with the whole of valgrind's command line
 
 # These allocators carve their blocks out of pools, in which memcheck sees no bounds.
 export PYTHONMALLOC=malloc ARROW_DEFAULT_MEMORY_POOL=system
@@ -12,22 +13,22 @@ export PYTHONMALLOC=malloc ARROW_DEFAULT_MEMORY_POOL=system
 valgrind --xml=yes --xml-file="$logs/%p.xml" --log-file="$logs/%p.log" --suppressions="${0%.sh}.supp" \
     --trace-children=yes --fair-sched=yes --vgdb=no --keep-debuginfo=yes --num-callers=24 \
     --redzone-size=64 --freelist-vol=200000000 --undef-value-errors=no --show-mismatched-frees=no \
-    --show-leak-kinds=none --errors-for-leak-kinds=none "$@" &
+    --show-leak-kinds=none --errors-for-leak-kinds=none "$@" 2>&3 3>&- &
 
 invalid='<kind>Invalid\(Read\|Write\|Free\|Jump\)<'
 found() { grep -qs "$invalid" "$logs"/*.xml; }
 # A parent may wait for ever for a child that died, so the command's end is not awaited after a finding.
-while kill -0 $! 2>/dev/null && ! found; do sleep 0.2; done
-for ((waited = 0; waited < 5 * patience; waited++)); do kill -0 $! 2>/dev/null && sleep 0.2; done
+while kill -0 $! && ! found; do sleep 0.2; done
+for ((waited = 0; waited < 5 * patience; waited++)); do kill -0 $! && sleep 0.2; done
 
 if ! found; then
     wait $!
     ended=$?
-    grep -hs -e '^valgrind:' -e 'unhandled instruction' "$logs"/*.log >&2
+    grep -hs -e '^valgrind:' -e 'unhandled instruction' "$logs"/*.log >&3
     exit $ended
 fi
-kill -TERM $! 2>/dev/null
+kill -TERM $!
 grep -l "$invalid" $(ls -tr "$logs"/*.xml) | while read -r log; do
     sed -n '/<error>/,/<\/error>/s/^ *//p' "$log" | tr -d '\n' | sed 's/<\/error>/&\n/g' | grep "$invalid"
-done | head -n 8 >&2
+done | head -n 8 >&3
 exit "$status"
