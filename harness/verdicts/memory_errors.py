@@ -48,6 +48,7 @@ class InvalidAccess(Struct, frozen=True, kw_only=True):
     frames: tuple[Frame, ...]
     allocated: tuple[Frame, ...] = ()
     freed: tuple[Frame, ...] = ()
+    is_read: bool = False
 
 
 def first_invalid_access(cell: Cell) -> InvalidAccess | None:
@@ -71,7 +72,7 @@ def _from_memcheck(error: ElementTree.Element) -> InvalidAccess:
     what = "invalid free" if is_free else error.findtext("what", "").lower()
     if error.findtext("kind") == "InvalidJump":
         what = "jump to an invalid address"
-    where = error.findtext("auxwhat", "")
+    where, is_read = error.findtext("auxwhat", ""), error.findtext("kind") == "InvalidRead"
     frames, *of_block = (tuple(map(_memcheck_frame, stack)) for stack in error.findall("stack"))
     block = _MEMCHECK_BLOCK.search(where)
     if block is None:
@@ -80,7 +81,8 @@ def _from_memcheck(error: ElementTree.Element) -> InvalidAccess:
         kind = FaultKind.NULL_DEREFERENCE if is_null else FaultKind.UNKNOWN
         place = where.replace("not stack'd, malloc'd or (recently) free'd", "in no block and on no stack")
         summary = f"{what}: {place.replace('Address', 'address')}"
-        return InvalidAccess(kind=FaultKind.INVALID_FREE if is_free else kind, summary=summary, frames=frames)
+        kind = FaultKind.INVALID_FREE if is_free else kind
+        return InvalidAccess(kind=kind, summary=summary, frames=frames, is_read=is_read)
     was_freed, inside = block["state"] == "free", block["side"] == "inside"
     if is_free:
         at_start = was_freed and inside and block["place"].startswith("0 ")
@@ -96,6 +98,7 @@ def _from_memcheck(error: ElementTree.Element) -> InvalidAccess:
         frames=frames,
         allocated=of_block[-1] if len(of_block) > was_freed else (),
         freed=of_block[0] if was_freed and of_block else (),
+        is_read=is_read,
     )
 
 
@@ -135,6 +138,7 @@ def _from_asan(name: str, text: str) -> InvalidAccess:
         frames=stack_after("\n"),
         allocated=stack_after("allocated by thread"),
         freed=stack_after("freed by thread"),
+        is_read=bool(access and access[1] == "READ"),
     )
 
 
