@@ -1,19 +1,11 @@
-"""The `crashmatrix` command: its list of subcommands, and the one error handler."""
+"""The command's entry and its one error handler. It imports little, to catch an early Ctrl-C."""
 
 import errno
 import io
 import os
 import signal
 import sys
-from typing import Annotated, NoReturn
-
-import typer
-
-from harness.cli import check, machine, nightly, projects, report, run, schema, search, shell
-from harness.errors import CrashmatrixError
-
-# Each lists its commands in COMMANDS, and imports anything heavy inside their functions.
-_MODULES = (search, run, check, report, nightly, projects, shell, machine, schema)
+from typing import Any, NoReturn
 
 
 class _Interrupted(BaseException):
@@ -28,35 +20,22 @@ def _interrupt(number: int, frame: object) -> NoReturn:
     raise _Interrupted(number)
 
 
-def _show_version(wanted: bool) -> None:
-    if wanted:
-        from importlib.metadata import version
+class _Output(io.FileIO):
+    """A stream that outlasts its reader. typer and rich would end with status 1, which means a crash."""
 
-        typer.echo(f"crashmatrix {version('crashmatrix')}")
-        raise typer.Exit
+    is_broken = False
 
-
-def _top(
-    version: Annotated[
-        bool, typer.Option("--version", callback=_show_version, is_eager=True, help="Show the version.")
-    ] = False,
-) -> None:
-    """Which versions have this native crash, is it the same crash, and how sure are we?
-
-    Start with: crashmatrix bisect repro.py 'numpy>=1.17,<1.25'
-    """
+    def write(self, data: Any) -> int:
+        try:
+            return super().write(data)
+        except BrokenPipeError:
+            self.is_broken = True
+            return len(data)
 
 
-def application() -> typer.Typer:
-    settings = {"help_option_names": ["-h", "--help"], "max_content_width": 110}
-    app = typer.Typer(
-        no_args_is_help=True, rich_markup_mode=None, pretty_exceptions_enable=False, context_settings=settings
-    )
-    app.callback()(_top)
-    for module in _MODULES:
-        for name, command in module.COMMANDS.items():
-            app.command(name)(command)
-    return app
+def _text_stream(output: _Output, encoding: str) -> io.TextIOWrapper:
+    # A terminal may lack letters that a case prints.
+    return io.TextIOWrapper(io.BufferedWriter(output), encoding, "backslashreplace", line_buffering=True)
 
 
 def _fail(error: BaseException, message: str, status: int) -> NoReturn:
@@ -69,26 +48,36 @@ def _fail(error: BaseException, message: str, status: int) -> NoReturn:
 
 
 def main() -> None:
-    if isinstance(sys.stdout, io.TextIOWrapper):  # a terminal may lack letters that a case prints
-        sys.stdout.reconfigure(errors="backslashreplace")
-    for number in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(number, _interrupt)
     try:
-        application()(prog_name="crashmatrix")
+        for number in (signal.SIGINT, signal.SIGTERM):
+            signal.signal(number, _interrupt)
+        _run()
     except _Interrupted as error:
         _fail(error, "Interrupted.", 128 + error.number)
+
+
+def _run() -> None:
+    from harness.cli.application import application
+    from harness.errors import CrashmatrixError
+
+    output = _Output(1, "w", closefd=False)
+    sys.stdout = _text_stream(output, sys.stdout.encoding)
+    sys.stderr = _text_stream(_Output(2, "w", closefd=False), sys.stderr.encoding)
+    try:
+        application()(prog_name="crashmatrix")
+    except SystemExit:
+        sys.stdout.flush()
+        if output.is_broken:
+            sys.exit(128 + signal.SIGPIPE)
+        raise
     except CrashmatrixError as error:
         _fail(error, f"error: {error}", error.exit_status)
     except OSError as error:
-        is_full = error.errno in (errno.ENOSPC, errno.EDQUOT)
-        step = (
-            "Free some space (`crashmatrix clean`), or set --max-disk."
-            if is_full
-            else "Run `crashmatrix doctor`."
-        )
-        _fail(
-            error, f"error: {'The disk is full.' if is_full else error}\n{step}", CrashmatrixError.exit_status
-        )
+        if error.errno in (errno.ENOSPC, errno.EDQUOT):
+            said = "The disk is full.\nFree some space (`crashmatrix clean`), or set --max-disk."
+        else:
+            said = f"{error}\nRun `crashmatrix doctor`."
+        _fail(error, f"error: {said}", CrashmatrixError.exit_status)
     except Exception as error:
         import traceback
 

@@ -1,8 +1,10 @@
-"""Options that several commands share."""
+"""Options that several commands share. A group of them is a NamedTuple, which a command takes as one."""
 
+import inspect
+from collections.abc import Callable
 from enum import StrEnum
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any, NamedTuple
 
 import typer
 
@@ -81,3 +83,39 @@ def conditions_from(
         jobs=jobs,
         max_disk=None if max_disk is None else parse_size(max_disk),
     )
+
+
+class Measuring(NamedTuple):
+    """The options of every command that measures."""
+
+    engine: Engine = None
+    attempts: Attempts = None
+    timeout: Timeout = None
+    set_env: SetEnv = None
+    jobs: Jobs = None
+    max_disk: MaxDisk = None
+
+    def conditions(self) -> "Conditions":
+        return conditions_from(*self)
+
+
+def with_groups_spread(command: Callable[..., None]) -> Callable[..., None]:
+    """The command as typer needs it: with a parameter for each option, where it has one for a group."""
+    groups: dict[str, Any] = {}
+    parameters: list[inspect.Parameter] = []
+    for parameter in inspect.signature(command).parameters.values():
+        if hasattr(parameter.annotation, "_fields"):
+            groups[parameter.name] = parameter.annotation
+            parameters += inspect.signature(parameter.annotation).parameters.values()
+        else:
+            parameters.append(parameter)
+
+    def spread(**values: Any) -> None:
+        gathered = {name: group(*map(values.pop, group._fields)) for name, group in groups.items()}
+        command(**values, **gathered)
+
+    spread.__doc__ = command.__doc__
+    spread.__annotations__ = {one.name: one.annotation for one in parameters}
+    by_keyword = [one.replace(kind=inspect.Parameter.KEYWORD_ONLY) for one in parameters]
+    setattr(spread, "__signature__", inspect.Signature(by_keyword))  # noqa: B010
+    return spread

@@ -6,7 +6,7 @@ from typing import Any
 
 import typer
 
-from harness.cli.main import application
+from harness.cli.application import application
 
 _OPENING = """\
 # Commands

@@ -1,89 +1,42 @@
-"""`crashmatrix try` and `crashmatrix bisect`."""
+"""`crashmatrix try`, `bisect` and `blame`."""
 
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from harness.cli import options
-from harness.cli import search_options as own
-from harness.cli.blame import blame
+from harness.cli.options import Json, Measuring
+from harness.cli.search_options import Out, Resolving, Running, Saving, Seeking, Specs, Target, read_request
 
 
 def try_(
-    script: own.ScriptFile,
-    specs: Annotated[
-        list[str] | None,
-        typer.Argument(
-            metavar="[SPEC]...", help="Requirements or local wheels. Each that matches several is an axis."
-        ),
-    ] = None,
-    python: own.Python = None,
-    from_file: own.From = None,
-    companions: own.Companions = None,
-    conda: own.Conda = False,
-    day: own.Date = None,
-    files: own.Files = None,
-    arguments: own.Arguments = None,
-    memory: own.Memory = None,
-    bad_exception: own.BadException = None,
-    vary: own.Vary = False,
-    out: own.Out = None,
-    save: own.Save = None,
-    source: own.Source = None,
-    title: own.Title = None,
-    project: options.ProjectFolder = Path(),
-    engine: options.Engine = None,
-    attempts: options.Attempts = None,
-    timeout: options.Timeout = None,
-    set_env: options.SetEnv = None,
-    jobs: options.Jobs = None,
-    max_disk: options.MaxDisk = None,
-    as_json: options.Json = False,
+    target: Target,
+    specs: Specs = None,
+    *,
+    running: Running,
+    resolving: Resolving,
+    seeking: Seeking,
+    out: Out = None,
+    saving: Saving,
+    measuring: Measuring,
+    as_json: Json = False,
 ) -> None:
-    """Run a script in one environment, a line of releases, or a grid.
+    """Run a reproducer in one environment, a line of releases, or a grid.
 
-    Exits with 0 if every cell passed, with 1 if one crashed or hung, and with 3 otherwise.
+    Each SPEC that matches several releases is an axis. Exits with 0 if every cell passed, with 1 if one
+    crashed or hung, and with 3 otherwise.
 
     Example: crashmatrix try repro.py 'pandas>=1.0.5,<1.1.2' --set-env PYTHONMALLOC=debug
     """
-    from harness.cli import inquiry
-    from harness.search import varying
-    from harness.search.listings import omissions
-    from harness.search.sweeping import sweep, turning_points
-    from harness.search.trials import Trials
+    from harness.cli.answering import answer
+    from harness.search.trying import try_releases
 
-    conditions = options.conditions_from(engine, attempts, timeout, set_env, jobs, max_disk)
-    program = inquiry.script_at(script, files, arguments, memory, specs, companions)
-    request = inquiry.Request.read(program, specs, companions, python, from_file, day)
-    saver = inquiry.saver(project, save, source, title)
-    inquiry.check_out(out, program)
-    with inquiry.opened(conditions, conda) as (runner, releases):
-        question = request.question(releases)
-        trials = Trials(runner, program, question.packages, bad_exception)
-        found = sweep(trials, question, releases, program.variant)
-        found, effects = varying.vary(trials, found) if vary else (found, [])
-        results = trials.results(found)
-        saved = [saver(trials, turning_points(found, results))] if saver else []
-    known = inquiry.matches(found)
-    yanked = [f"{one.name} {one.version}" for line in question.axes for one in line.releases if one.yanked]
-    lines = [
-        *([f"Yanked: {', '.join(yanked)}."] if yanked else []),
-        *omissions(question.listing, (trial.cell for trial in found)),
-        *inquiry.repairs(results, found),
-        *varying.describe(effects),
-        *known.values(),
-    ]
-    inquiry.present(
-        results, lines, out, as_json, yanked=yanked, notes=lines, conditions=effects, known=list(known)
-    )
-    inquiry.say(saved)
-    passed = all(cell.outcome == "pass" and not cell.inconclusive for cell in results.cells)
-    raise typer.Exit(1 if any(trial.bad for trial in found) else 0 if passed else 3)
+    request = read_request(target, specs, measuring.conditions(), running, resolving, seeking, saving)
+    answer(request, try_releases, out, as_json)
 
 
 def bisect(
-    script: own.ScriptFile,
+    target: Target,
     specs: Annotated[
         list[str],
         typer.Argument(metavar="SPEC [SPEC]...", help="The releases to search, then the other packages."),
@@ -92,81 +45,53 @@ def bisect(
         str | None, typer.Option("--bad", metavar="VERSION", help="A release known to be bad.")
     ] = None,
     every: Annotated[bool, typer.Option("--every", help="Run every release, and infer nothing.")] = False,
-    python: own.Python = None,
-    from_file: own.From = None,
-    companions: own.Companions = None,
-    conda: own.Conda = False,
-    day: own.Date = None,
-    files: own.Files = None,
-    arguments: own.Arguments = None,
-    memory: own.Memory = None,
-    bad_exception: own.BadException = None,
-    vary: own.Vary = False,
-    out: own.Out = None,
-    save: own.Save = None,
-    source: own.Source = None,
-    title: own.Title = None,
-    project: options.ProjectFolder = Path(),
-    engine: options.Engine = None,
-    attempts: options.Attempts = None,
-    timeout: options.Timeout = None,
-    set_env: options.SetEnv = None,
-    jobs: options.Jobs = None,
-    max_disk: options.MaxDisk = None,
-    as_json: options.Json = False,
+    *,
+    running: Running,
+    resolving: Resolving,
+    seeking: Seeking,
+    out: Out = None,
+    saving: Saving,
+    measuring: Measuring,
+    as_json: Json = False,
 ) -> None:
-    """Find the releases in which a script crashes, and print Markdown for a bug report.
+    """Find the releases in which a reproducer crashes, and print Markdown for a bug report.
 
     Exits with 0 if there is an answer, and with 3 if the evidence is too little.
 
     Example: crashmatrix bisect repro.py 'numpy>=1.17,<1.25'
     """
-    import msgspec
+    from harness.cli.answering import answer
+    from harness.search.bisecting import bisect_releases
 
-    from harness.cli import inquiry
-    from harness.search import pasting, varying, wording
-    from harness.search.answers import answer_of
-    from harness.search.bisection import Bisection
-    from harness.search.listings import omissions
-    from harness.search.trials import Trials
+    request = read_request(target, specs, measuring.conditions(), running, resolving, seeking, saving)
+    answer(request, lambda search: bisect_releases(search, bad, every), out, as_json)
 
-    conditions = options.conditions_from(engine, attempts, timeout, set_env, jobs, max_disk)
-    program = inquiry.script_at(script, files, arguments, memory, specs, companions)
-    request = inquiry.Request.read(program, specs, companions, python, from_file, day)
-    saver = inquiry.saver(project, save, source, title)
-    inquiry.check_out(out, program)
-    with inquiry.opened(conditions, conda) as (runner, releases):
-        question = request.question(releases, one_axis=True)
-        trials = Trials(runner, program, question.packages, bad_exception)
-        for variant in varying.to_search(trials, vary):
-            bisection = Bisection(trials, question, releases, variant, bad)
-            bisection.search(every)
-            if (answer := answer_of(bisection)).ranges or "good" not in bisection.verdicts.values():
-                break
-        found = [trial for index, trial in sorted(bisection.found.items()) if index not in bisection.left_out]
-        varied, effects = varying.vary(trials, bisection.boundaries() if vary else [])
-        results = trials.results([*found, *varied], bisection.doubts_by_environment)
-        headlines = wording.headlines(answer, found)
-        saved = [saver(trials, bisection.boundaries(), " ".join(headlines))] if saver else []
-    known = inquiry.matches(found)
-    notes = [
-        *wording.circumstances(answer, variant, conditions.variables, bad, vary),
-        *omissions(question.listing, (trial.cell for trial in found)),
-        *inquiry.repairs(results, found),
-        *varying.describe(effects),
-        *known.values(),
-    ]
-    text = pasting.markdown(answer, found, notes, inquiry.command_line())
-    extra = {
-        "answer": headlines,
-        "markdown": text,
-        "notes": notes,
-        "conditions": effects,
-        "known": list(known),
-    }
-    inquiry.present(results, [text.rstrip()], out, as_json, False, **msgspec.structs.asdict(answer), **extra)
-    inquiry.say(saved)
-    raise typer.Exit(0 if answer.conclusive else 3)
+
+def blame(
+    target: Target,
+    good: Annotated[Path, typer.Option(metavar="FILE", help="A list of versions with which it passes.")],
+    bad: Annotated[Path, typer.Option(metavar="FILE", help="A list of versions with which it crashes.")],
+    *,
+    running: Running,
+    seeking: Seeking,
+    out: Out = None,
+    measuring: Measuring,
+    as_json: Json = False,
+) -> None:
+    """Find the smallest set of changes between two lists of versions that brings a crash.
+
+    The lists are in any form that `crashmatrix check` reads. Exits with 3 if there is no answer.
+
+    Example: crashmatrix blame repro.py --good last-week.txt --bad today.txt
+    """
+    from harness.cli.answering import answer
+    from harness.inventory import read_version_list
+    from harness.search.blaming import blame_changes
+
+    lists = [read_version_list(good), read_version_list(bad)]
+    named = [name for one in lists for name in one.pins]
+    request = read_request(target, (), measuring.conditions(), running, seeking=seeking, also_named=named)
+    answer(request, lambda search: blame_changes(search, lists), out, as_json)
 
 
 COMMANDS = {"try": try_, "bisect": bisect, "blame": blame}

@@ -1,57 +1,230 @@
-"""Options that try, bisect, blame and shell share."""
+"""The options of the commands that take a reproducer, and reading them into a request."""
 
+import re
+import shlex
+import sys
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from itertools import pairwise
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated, NamedTuple
 
 import typer
 
-ScriptFile = Annotated[Path, typer.Argument(metavar="SCRIPT", help="The reproducer, a Python script.")]
-Python = Annotated[
-    str | None,
-    typer.Option("--python", metavar="X.Y", help="Hold this Python. Default: one that has wheels."),
-]
-Companions = Annotated[
-    list[str] | None,
-    typer.Option("--with", metavar="SPEC", help="A package to install that is no axis. Repeatable."),
-]
-Conda = Annotated[bool, typer.Option("--conda", help="Take the packages from conda-forge instead of PyPI.")]
-Date = Annotated[
-    str | None,
-    typer.Option("--date", metavar="DAY", help="Resolve as of this day. Default: each release's own."),
-]
-Files = Annotated[
-    list[Path] | None,
-    typer.Option("--file", metavar="PATH", help="A file to put beside the script. Repeatable."),
-]
-Arguments = Annotated[
-    str | None, typer.Option("--args", metavar="TEXT", help="The script's arguments, split as a shell would.")
-]
-Memory = Annotated[
-    str | None,
-    typer.Option("--memory", metavar="SIZE", help="The memory limit of an attempt. Default: 4GiB."),
-]
-From = Annotated[
-    Path | None,
-    typer.Option("--from", metavar="FILE", help="Rebuild this list of versions, or this bug report's."),
-]
-BadException = Annotated[
-    str | None,
-    typer.Option(
-        "--bad-exception",
-        metavar="PATTERN",
-        help="Count an exception as bad: its name, or a regular expression searched in 'Type: message'.",
+from harness.cli import options
+from harness.errors import BadInput
+
+if TYPE_CHECKING:
+    from harness.projects.saving import Destination
+    from harness.running.runner import Conditions
+    from harness.search.request import Request
+    from harness.spec.model import Limits
+    from harness.verdicts.symptoms import Symptom
+
+# These say only what to write, so a command for a bug report leaves them out.
+_WRITING = ("--out", "--save", "--source", "--title", "--project")
+
+
+def _option(name: str, metavar: str | None, text: str) -> object:
+    return typer.Option(name, metavar=metavar, help=text)
+
+
+Target = Annotated[
+    str,
+    typer.Argument(
+        metavar="REPRODUCER",
+        help="A Python or shell script, a test file, node id or folder, a notebook, or a report in Markdown.",
     ),
 ]
-Vary = Annotated[
-    bool, typer.Option("--vary", help="Also try debug allocators, thread counts and stack sizes.")
+Specs = Annotated[
+    list[str] | None,
+    typer.Argument(metavar="[SPEC]...", help="Requirements or local wheels.", show_default=False),
 ]
-Out = Annotated[
-    Path | None, typer.Option("--out", metavar="DIR", help="Write results.json and the page here.")
-]
-Save = Annotated[
-    str | None, typer.Option("--save", metavar="NAME", help="Add the script to the project as a case.")
-]
-Source = Annotated[
-    str | None, typer.Option("--source", metavar="URL", help="With --save: the address of the bug report.")
-]
-Title = Annotated[str | None, typer.Option("--title", metavar="TEXT", help="With --save: the case's title.")]
+Out = Annotated[Path | None, _option("--out", "DIR", "Write results.json and the page here.")]
+
+
+class Running(NamedTuple):
+    """How the reproducer is run."""
+
+    python: Annotated[
+        str | None, _option("--python", "X.Y", "Hold this Python. Default: one that has wheels.")
+    ] = None
+    companions: Annotated[
+        list[str] | None, _option("--with", "SPEC", "A package to install that is no axis. Repeatable.")
+    ] = None
+    run: Annotated[str | None, _option("--run", "COMMAND", "Run this command among the files.")] = None
+    files: Annotated[
+        list[Path] | None, _option("--file", "PATH", "Another file to take along. Repeatable.")
+    ] = None
+    arguments: Annotated[
+        str | None, _option("--args", "TEXT", "The reproducer's arguments, split as a shell would.")
+    ] = None
+    memory: Annotated[
+        str | None, _option("--memory", "SIZE", "The memory limit of an attempt. Default: 4GiB.")
+    ] = None
+    limits: Annotated[
+        list[str] | None,
+        _option("--limit", "NAME=VALUE", "Any limit that case.yaml has, as in stack=64MiB. Repeatable."),
+    ] = None
+
+
+class Resolving(NamedTuple):
+    """Where the packages come from."""
+
+    from_file: Annotated[
+        Path | None, _option("--from", "FILE", "Rebuild this list of versions, or this bug report's.")
+    ] = None
+    conda: Annotated[bool, _option("--conda", None, "Take the packages from conda-forge, not PyPI.")] = False
+    day: Annotated[
+        str | None, _option("--date", "DAY", "Resolve as of this day. Default: each release's own.")
+    ] = None
+
+
+class Seeking(NamedTuple):
+    """What is searched for, and how hard."""
+
+    bad_exception: Annotated[
+        str | None,
+        _option(
+            "--bad-exception",
+            "PATTERN",
+            "Count an exception as bad: its name, or a regular expression searched in 'Type: message'.",
+        ),
+    ] = None
+    bad_status: Annotated[
+        list[int] | None,
+        typer.Option(
+            "--bad-status", min=1, max=255, metavar="N", help="Count this exit status as bad. Repeatable."
+        ),
+    ] = None
+    hunt: Annotated[
+        str | None,
+        _option("--hunt", "TIME", "Keep trying for a rare crash, for up to this long: 90, 5m or 1h."),
+    ] = None
+    vary: Annotated[
+        bool, _option("--vary", None, "Also try debug allocators, thread counts and stack sizes.")
+    ] = False
+
+    def symptom(self) -> "Symptom":
+        from harness.spec.values import parse_pattern
+        from harness.verdicts.symptoms import Symptom
+
+        if skips := {77, 125}.intersection(self.bad_status or ()):
+            raise BadInput(f"Exit status {min(skips)} means skipped.", "End the reproducer with another one.")
+        return Symptom(
+            self.bad_exception and parse_pattern(self.bad_exception), frozenset(self.bad_status or ())
+        )
+
+
+class Saving(NamedTuple):
+    """--save, and what describes the case."""
+
+    save: Annotated[str | None, _option("--save", "NAME", "Add the reproducer to the project as a case.")] = (
+        None
+    )
+    source: Annotated[str | None, _option("--source", "URL", "With --save: the bug report's address.")] = None
+    title: Annotated[str | None, _option("--title", "TEXT", "With --save: the case's title.")] = None
+    project: options.ProjectFolder = Path()
+
+    def destination(self) -> "Destination | None":
+        from harness.projects.saving import destination_for
+
+        if self.save is None and (self.source or self.title):
+            raise BadInput("--source and --title describe a case to save.", "Add --save NAME.")
+        return (
+            None if self.save is None else destination_for(self.project, self.save, self.source, self.title)
+        )
+
+
+def read_request(
+    target: str,
+    specs: Sequence[str] | None,
+    conditions: "Conditions",
+    running: Running,
+    resolving: Resolving | None = None,
+    seeking: Seeking | None = None,
+    saving: Saving | None = None,
+    also_named: Iterable[str] = (),
+) -> "Request":
+    """`also_named` are packages that the command installs besides its SPECs."""
+    from harness.inventory import read_version_list
+    from harness.search.reproducers import read_reproducer
+    from harness.search.request import Request
+    from harness.spec.requirements import package_name
+    from harness.spec.values import parse_date, parse_seconds
+
+    resolving, seeking = resolving or Resolving(), seeking or Seeking()
+    _refuse_unquoted_range(specs)
+    if seeking.hunt and conditions.attempts:
+        raise BadInput(
+            "--hunt makes as many attempts as it takes, and --attempts a fixed number.", "Keep one."
+        )
+    try:
+        arguments = shlex.split(running.arguments or "")
+    except ValueError as error:
+        raise BadInput(f"--args cannot be split: {error}.", "Close its quotes.") from error
+    named = {package_name(spec) for spec in (*(specs or ()), *(running.companions or ()), *also_named)}
+    reproducer = read_reproducer(
+        target,
+        run=running.run,
+        files=running.files or (),
+        arguments=arguments,
+        limits=_limits(running),
+        packages=named,
+    )
+    return Request(
+        reproducer=reproducer,
+        specs=tuple(specs or ()),
+        companions=tuple(running.companions or ()),
+        python=running.python,
+        versions=read_version_list(resolving.from_file) if resolving.from_file else reproducer.versions,
+        from_conda=resolving.conda,
+        day=parse_date(resolving.day).date() if resolving.day else None,
+        conditions=conditions,
+        symptom=seeking.symptom(),
+        varies=seeking.vary,
+        hunt=parse_seconds(seeking.hunt) if seeking.hunt else None,
+        destination=saving.destination() if saving else None,
+        command=_command_line(conditions.variables),
+    )
+
+
+def _limits(running: Running) -> "Limits":
+    from msgspec import convert
+
+    from harness.spec.model import Limits
+    from harness.spec.values import matching, parse_count, parse_size
+    from harness.text import quoted, suggest
+
+    def parse_switch(text: str) -> bool:
+        return matching(text, "true|false", "true or false", "Write network=true.") == "true"
+
+    parsers: dict[str, Callable[[str], int]] = {
+        n.replace("_", "-"): parse_size for n in Limits.__struct_fields__
+    }
+    parsers |= {"processes": parse_count, "network": parse_switch}
+    given = dict(one.partition("=")[::2] for one in running.limits or ())
+    given |= {"memory": running.memory} if running.memory else {}
+    for name in given.keys() - parsers.keys():
+        raise BadInput(f"There is no limit named {quoted(name)}.", suggest(name, parsers))
+    return convert({name.replace("-", "_"): parsers[name](text) for name, text in given.items()}, Limits)
+
+
+def _refuse_unquoted_range(specs: Sequence[str] | None) -> None:
+    """The shell takes the rest of an unquoted `numpy>=1.17` for a file to write to."""
+    if specs and re.match(r"=\d", output := Path("/dev/stdout").resolve().name):
+        raise BadInput(
+            f"The shell sent the output to a file named {output}, so a range seems to be unquoted.",
+            "Put it in quotes, as in 'numpy>=1.17', and remove that file.",
+        )
+
+
+def _command_line(variables: Mapping[str, str]) -> str:
+    """The command for a bug report: without secrets, this machine's folders, or where to write."""
+    from harness.redaction import scrubbed
+
+    words = [
+        re.sub(r"^(--[\w-]+=)?/.*/(?=.)", r"\1", scrubbed(word, variables))
+        for before, word in pairwise(["", *sys.argv[1:]])
+        if before not in _WRITING and word.partition("=")[0] not in (*_WRITING, "--json")
+    ]
+    return shlex.join(["crashmatrix", *words])

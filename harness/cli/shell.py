@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from harness.cli import options
-from harness.cli import search_options as own
+from harness.cli.search_options import Resolving, Running, read_request
 from harness.errors import BadInput
 
 
@@ -22,14 +22,9 @@ def shell(
     command: Annotated[
         str | None, typer.Option("--command", "-c", metavar="TEXT", help="Run this in the shell, and leave.")
     ] = None,
-    python: own.Python = None,
-    from_file: own.From = None,
-    companions: own.Companions = None,
-    conda: own.Conda = False,
-    day: own.Date = None,
-    files: own.Files = None,
-    arguments: own.Arguments = None,
-    memory: own.Memory = None,
+    *,
+    running: Running,
+    resolving: Resolving,
     project: options.ProjectFolder = Path(),
     engine: options.Engine = None,
     set_env: options.SetEnv = None,
@@ -50,7 +45,7 @@ def shell(
 
     conditions = options.conditions_from(engine, set_env=set_env)
     is_script = Path(case).is_file() or case.endswith(".py")
-    if not is_script and (python or from_file or companions or conda or day or files or arguments or memory):
+    if not is_script and any((*running, *resolving)):
         raise BadInput(f"There is no script {case}, and a case has its environments.", "Name one of those.")
     loaded = None if is_script else load_project(project)
     cell = select_cell(loaded, case, environment or ["*"]) if loaded else None
@@ -59,14 +54,12 @@ def shell(
             root, locks = (loaded.root, loaded.locks) if loaded else (Path(), None)
             runner = stack.enter_context(Runner(conditions, display, root=root, locks=locks))
             if cell is None:
-                from harness.cli import inquiry
-                from harness.environments.releases import Releases
-                from harness.search.sweeping import only_cell
+                from harness.search.grid import only_environment
+                from harness.search.request import Search
 
-                script = inquiry.script_at(Path(case), files, arguments, memory, environment, companions)
-                request = inquiry.Request.read(script, environment, companions, python, from_file, day)
-                releases = Releases(runner.fetcher, conda)
-                cell = only_cell(runner, request.question(releases), releases)
+                search = Search(read_request(case, environment, conditions, running, resolving), runner)
+                question = search.question()
+                cell = search.trials(question).case, only_environment(search, question)
             enter = stack.enter_context(
                 prepared_shell(runner, cell[0], cell[0].variants[0], cell[1], command)
             )

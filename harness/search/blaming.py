@@ -3,24 +3,29 @@
 from collections.abc import Iterator, Sequence
 
 from msgspec import Struct
-from msgspec.structs import replace
+from msgspec.structs import asdict, replace
 
-from harness.environments.releases import Releases
+from harness.inventory import VersionList
+from harness.reports.evidence import evidence_lines
 from harness.reports.phrases import counts, one_line
-from harness.search.answers import error_of
-from harness.search.confidence import need_against
-from harness.search.listings import Listing
+from harness.search import varying
+from harness.search.answer_text import changes_text
+from harness.search.findings import Findings
+from harness.search.grid import run_point
+from harness.search.listings import Listing, listing_of, omissions
 from harness.search.minimizing import Subset, smallest
-from harness.search.questions import ask
-from harness.search.scripts import name_from
-from harness.search.setups import Setups
-from harness.search.sweeping import run_point
-from harness.search.trials import Changes, Trial, Trials, differences
-from harness.search.wording import changes_text
-from harness.spec.model import Variant
+from harness.search.notes import known_cases, notes_on
+from harness.search.questions import Question, ask
+from harness.search.replies import Reply, keeping, results_from
+from harness.search.request import Search
+from harness.search.setups import Setups, environment_name
+from harness.search.trials import Changes, Trial, TrialRunner, differences
 from harness.spec.outcomes import Outcome
 from harness.text import counted, listed
-from harness.verdicts.rates import BLIND_ATTEMPTS, Need, shortfall
+from harness.verdicts.confidence import BLIND_NEED, at_edge
+from harness.verdicts.ranges import Verdict
+
+_MOST_SUBJECTS = 3
 
 
 class Blame(Struct, frozen=True, kw_only=True):
@@ -32,128 +37,166 @@ class Blame(Struct, frozen=True, kw_only=True):
     obstacle: str | None = None  # why there is no answer
 
 
-def sides(
-    trials: Trials,
-    releases: Releases,
-    listings: Sequence[Listing],
-    companions: Sequence[str],
-    python: str | None,
-    variant: Variant,
-) -> list[Trial]:
-    """The good list and the bad one, on one Python unless they name two."""
-    script, named = trials.script, [listing.python for listing in listings if listing.python]
+def blame_changes(search: Search, lists: Sequence[VersionList]) -> Reply:
+    """`lists` are the good one and the bad one."""
+    sides = _questions(search, [listing_of(search.releases, one) for one in lists])
+    changed = [name for name, version in lists[1].pins.items() if lists[0].pins.get(name) != version]
+    changed.sort(key=lambda name: name not in sides[1].imported)
+    trials = search.trials(sides[1], changed[:_MOST_SUBJECTS])
+    setups = {
+        name: Setups(one, search.releases, [()]) for name, one in zip(("good", "bad"), sides, strict=True)
+    }
+    for variant in varying.to_search(trials, search.request.varies):
+        jobs = [(setups[name], (), variant, name) for name in setups]
+        good, bad = trials.each("running", lambda job: run_point(trials, *job), jobs)
+        if bad.bad or not bad.cell.outcome.is_evidence:
+            break
+    mixer = Mixer(trials, good, bad, sides[1].imported)
+    with keeping(lambda: _reply(search, sides, mixer, mixer.so_far())):
+        blame = mixer.search(search.request.hunt)
+        crashing = mixer.trial_of(blame.culprits)
+        varied, effects = varying.vary(trials, [crashing] if search.request.varies and crashing.bad else [])
+    return _reply(search, sides, mixer, blame, varied, effects)
+
+
+def _questions(search: Search, listings: Sequence[Listing]) -> list[Question]:
+    """One for each list, on one Python unless the lists name two."""
+    request = search.request
+
+    def question(listing: Listing, python: str | None) -> Question:
+        return ask(search.releases, request.reproducer, (), request.companions, python, listing=listing)
+
+    python, named = request.python, [listing.python for listing in listings if listing.python]
     if python is None and len(named) < len(listings):
-        both = Listing(lines=tuple(line for listing in listings for line in listing.lines))
-        question = ask(releases, script, (), companions, listing=both)
-        minors = Setups(question, releases, [()]).minors(()) or list(question.pythons)
-        python = named[0] if named else question.pythons[minors[0]]
-
-    def run(side: tuple[str, Listing]) -> Trial:
-        question = ask(releases, script, (), companions, python, listing=side[1])
-        return run_point(trials, Setups(question, releases, [()]), (), variant, name=side[0])
-
-    return trials.side_by_side(run, zip(("good", "bad"), listings, strict=True))
+        both = question(Listing(lines=tuple(line for one in listings for line in one.lines)), None)
+        python = named[0] if named else Setups(both, search.releases, [()]).python_for(())
+    return [question(listing, python) for listing in listings]
 
 
-class Blaming:
-    def __init__(self, trials: Trials, good: Trial, bad: Trial) -> None:
-        self._trials, self._good, self._bad = trials, good, bad
-        self._base = trials.wheels(good.environment)
-        self._changes = differences(self._base, trials.wheels(bad.environment))
-        self._mixes: dict[Subset, Trial] = {}
-        self._unsure: set[Subset] = set()
+class Mixer:
+    """Runs the good environment with some of the bad one's changes, to find the fewest that crash."""
 
-    @property
-    def found(self) -> list[Trial]:
-        return [self._good, *self._mixes.values(), self._bad]
+    def __init__(self, trials: TrialRunner, good: Trial, bad: Trial, imported: frozenset[str]) -> None:
+        self.trials, self.good, self.bad = trials, good, bad
+        self.mixes: dict[Subset, Trial] = {}
+        self._imported = imported
+        self._changes = differences(good.packages, bad.packages)
 
-    def trial_of(self, subset: Subset) -> Trial:
-        return next((one for key, one in self._mixes.items() if set(key) == set(subset)), self._bad)
-
-    def search(self) -> Blame:
-        if obstacle := self._obstacle():
+    def search(self, hunt: float | None = None) -> Blame:
+        if obstacle := self._obstacle(hunt):
             return Blame(differences=self._changes, obstacle=obstacle)
-        # What the script imports is the likeliest, and the first half is tried first.
-        names = sorted(self._changes, key=lambda name: name not in self._trials.script.imported_names)
+        # What the reproducer imports is the likeliest, and the first half is tried first.
+        names = sorted(self._changes, key=lambda name: name not in self._imported)
         culprits = smallest(names, self._first_crashing)
-        untested = [name for name in culprits if tuple(c for c in culprits if c != name) in self._unsure]
+        rests = {name: self.mixes.get(tuple(c for c in culprits if c != name)) for name in culprits}
+        untested = [name for name, rest in rests.items() if rest and self._verdict(rest) != Verdict.GOOD]
         return Blame(culprits=tuple(sorted(culprits)), differences=self._changes, untested=tuple(untested))
 
-    def _obstacle(self) -> str | None:
-        for side, trial in (("good", self._good), ("bad", self._bad)):
-            if trial.verdict == "no evidence":
+    def so_far(self) -> Blame:
+        crashing = [key for key, trial in list(self.mixes.items()) if self._verdict(trial) == Verdict.BAD]
+        fewest = listed(min(crashing, key=len, default=list(self._changes)), 12)
+        seen = f" The fewest changes seen to crash: {fewest}." if self.bad.bad else ""
+        return Blame(differences=self._changes, obstacle=f"The search was interrupted.{seen}")
+
+    def trial_of(self, subset: Subset) -> Trial:
+        return next((one for key, one in self.mixes.items() if set(key) == set(subset)), self.bad)
+
+    def _obstacle(self, hunt: float | None) -> str | None:
+        """Makes sure of both lists. Gives the sentence that says why they cannot be compared, if so."""
+        for side, trial in (("good", self.good), ("bad", self.bad)):
+            if not trial.cell.outcome.is_evidence:
                 return f"The {side} list gave no evidence. {trial.cell.reason}"
-        if not self._bad.bad:
-            self._bad = self._trials.confirm(self._bad, Need(BLIND_ATTEMPTS, 0, ""))
-        if not self._bad.bad:
-            ending = f" It ends in {error}" if (error := error_of(self._bad)) else ""
-            swapped = " The good list does: are the two swapped?" if self._good.bad else ""
-            return f"The bad list does not crash: {counts(self._bad.cell.counts)}.{ending}{swapped}"
-        self._good, is_sure = self._confirmed(self._good)
-        if self._good.bad and not self._good.differs_from(self._bad):
-            return f"The good list crashes too: {counts(self._good.cell.counts)}."
-        if not is_sure:
-            return "The crash comes and goes, and the good list had too few attempts to rule it out."
+        if hunt:
+            self.trials.hunt({0: self.bad}, hunt, lambda _, trial: setattr(self, "bad", trial))
+        self.bad = self.trials.confirmed(self.bad, BLIND_NEED)
+        if not self.bad.bad:
+            ending = f" It ends in {self.bad.raises}" if self.bad.raises else ""
+            swapped = " The good list does: are the two swapped?" if self.good.bad else ""
+            return f"The bad list does not crash: {counts(self.bad.cell.counts)}.{ending}{swapped}"
+        self.good = self._confirmed(self.good, is_edge=True)
+        if self.good.bad and not self.good.differs_from(self.bad):
+            return f"The good list crashes too: {counts(self.good.cell.counts)}."
+        if not self.good.bad and self._verdict(self.good) != Verdict.GOOD:
+            return f"The good list does not crash, but {self._beside_bad(self.good).doubt(1)}."
         return None if self._changes else "Both lists come to the same packages."
 
-    def _confirmed(self, trial: Trial) -> tuple[Trial, bool]:
-        if trial.verdict != "good":
-            return trial, trial.verdict == "bad"
-        is_exact = bool(self._trials.runner.conditions.attempts)
-        need = need_against([self._bad], trial, is_edge=False, is_exact=is_exact)
-        trial = self._trials.confirm(trial, need)
-        return trial, bool(trial.bad) or not any(shortfall(trial.cell, need))
+    def _beside_bad(self, trial: Trial) -> Findings:
+        return Findings(self.trials.reproducer, self.trials.symptom, tried={0: (self.bad,), 1: (trial,)})
+
+    def _verdict(self, trial: Trial) -> Verdict:
+        """Packages that were never meant to meet can fail in ways of their own, which says nothing."""
+        return Verdict.NO_EVIDENCE if trial.differs_from(self.bad) else self._beside_bad(trial).verdicts[1]
+
+    def _confirmed(self, trial: Trial, is_edge: bool = False) -> Trial:
+        findings = self._beside_bad(trial)
+        if not (findings.need and findings.good()):
+            return trial
+        return self.trials.confirmed(trial, at_edge(findings.need, trial.cell) if is_edge else findings.need)
 
     def _first_crashing(self, subsets: list[Subset]) -> Subset | None:
-        width = self._trials.runner.cores.count
+        width = self.trials.runner.cores.count
         for start in range(0, len(subsets), width):
             batch = subsets[start : start + width]
-            new = [subset for subset in batch if subset not in self._mixes]
-            numbered = list(enumerate(new, len(self._mixes) + 1))
-            self._mixes |= zip(
-                new, self._trials.side_by_side(lambda job: self._mix(*job), numbered), strict=True
-            )
-            for subset in batch:
-                if self._mixes[subset].bad and subset not in self._unsure:
-                    return subset
+            new = list(enumerate((one for one in batch if one not in self.mixes), len(self.mixes) + 1))
+            mixed = self.trials.each("mixing", lambda job: (job[1], self._mix(*job)), new)
+            self.mixes |= dict(mixed)
+            if found := next((one for one in batch if self._verdict(self.mixes[one]) == Verdict.BAD), None):
+                return found
         return None
 
     def _mix(self, number: int, subset: Subset) -> Trial:
-        """The good environment with these changes."""
-        good, bad = self._good.environment, self._bad.environment
-        versions = self._base | {name: self._changes[name][1] for name in subset}
+        good, bad = self.good.environment, self.bad.environment
+        versions = self.good.packages | {name: self._changes[name][1] for name in subset}
+        which = "-".join(subset) if len(subset) <= _MOST_SUBJECTS else f"{len(subset)}-changes"
         environment = replace(
             good,
-            name=name_from(
-                f"mix-{number}-{'-'.join(subset) if len(subset) <= 3 else f'{len(subset)}-changes'}"
-            ),
+            name=environment_name(f"mix-{number}-{which}"),
             python=bad.python if "python" in subset else good.python,
-            pypi=tuple(
-                f"{name}==={version}" for name, version in versions.items() if version and name != "python"
-            ),
+            pypi=tuple(f"{name}==={one}" for name, one in versions.items() if one and name != "python"),
             date=max(filter(None, (good.date, bad.date)), default=None),
+            glibc=max(good.glibc, bad.glibc),
         )
-        is_hang = self._bad.cell.outcome is Outcome.HANG and not self._bad.is_flaky
-        trial, is_sure = self._confirmed(
-            self._trials.first_with_evidence([environment], self._bad.variant, one_hang=is_hang)
-        )
-        # Packages that were never meant to meet can fail in ways of their own, before the crash is reached.
-        is_new_error = trial.verdict == "good" and error_of(trial) and not error_of(self._good)
-        if not is_sure or is_new_error or trial.differs_from(self._bad):
-            self._unsure.add(subset)
-        return trial
+        is_hang = self.bad.cell.counts.keys() == {Outcome.HANG}
+        return self._confirmed(self.trials.run([environment], self.bad.variant, one_hang=is_hang))
 
 
-def describe(blame: Blame, crashing: Trial, good: Trial) -> Iterator[str]:
+def _reply(
+    search: Search,
+    sides: Sequence[Question],
+    mixer: Mixer,
+    blame: Blame,
+    varied: Sequence[Trial] = (),
+    effects: Sequence[varying.Effect] = (),
+) -> Reply:
+    ends, crashing = [mixer.good, mixer.bad], mixer.trial_of(blame.culprits)
+    known = known_cases([crashing])
+    left_out = (omissions(side.listing, [end.cell]) for side, end in zip(sides, ends, strict=True))
+    notes = [
+        *dict.fromkeys(note for some in left_out for note in some),
+        *notes_on(search.request, ends),
+        *varying.describe(effects),
+        *known.values(),
+    ]
+    said = list(_sentences(blame, crashing, mixer.good))
+    found = [mixer.good, *mixer.mixes.values(), mixer.bad, *varied]
+    return Reply(
+        results=results_from(mixer.trials, found, subjects=blame.culprits),
+        lines=[*evidence_lines(crashing.cell, mixer.trials.case.files), *notes, *said],
+        fields=asdict(blame) | {"answer": said, "notes": notes, "conditions": effects, "known": list(known)},
+        status=3 if blame.obstacle else 0,
+    )
+
+
+def _sentences(blame: Blame, crashing: Trial, good: Trial) -> Iterator[str]:
     if blame.obstacle:
         yield f"No answer. {one_line(blame.obstacle, 1000)}"
         return
     changes = changes_text({name: blame.differences[name] for name in blame.culprits})
-    what = crashing.cell.signature or (error_of(crashing) if not crashing.cell.bad else crashing.cell.outcome)
+    what = crashing.cell.signature or (crashing.cell.outcome if crashing.cell.bad else crashing.raises)
     together = " It takes them together." if len(blame.culprits) > 1 and not blame.untested else ""
     total = counted(len(blame.differences), "change")
     yield f"Of {total}, this brings the crash: {changes} ({what}).{together}"
     if blame.untested:
         yield f"{listed(blame.untested)} may be innocent: the rest gave no evidence without that change."
-    if error := error_of(good):
-        yield f"The good list ends in {one_line(error, 300)}"
+    ending = f", and ends in {one_line(good.raises, 300)}" if good.raises else "."
+    yield f"The good list does not have it in {counted(good.cell.total, 'attempt')}{ending}"

@@ -16,7 +16,6 @@ from harness.environments.releases import Line, Release, Releases, series_of
 from harness.errors import BadInput
 from harness.search.listings import Listing
 from harness.search.reproducers import Reproducer
-from harness.search.scripts import Script
 from harness.spec.requirements import parse_requirement
 from harness.spec.values import matching, parse_python
 from harness.spec.versions import exact_version, parse_version, satisfies
@@ -38,10 +37,6 @@ class Question(Struct, frozen=True, kw_only=True):
     def imported(self) -> frozenset[str]:
         """The names of the packages that the reproducer imports."""
         return frozenset(map(canonicalize_name, self.reproducer.modules))
-
-    @property
-    def script(self) -> Reproducer:  # until the search has moved
-        return self.reproducer
 
     @property
     def packages(self) -> list[str]:
@@ -66,7 +61,7 @@ class Question(Struct, frozen=True, kw_only=True):
 
 def ask(
     releases: Releases,
-    reproducer: Reproducer | Script,
+    reproducer: Reproducer,
     specs: Sequence[str],
     companions: Sequence[str] = (),
     python: str | None = None,
@@ -79,10 +74,6 @@ def ask(
 
     Package by package, the command line outranks the version list, and that what the reproducer declares.
     """
-    if isinstance(reproducer, Script):  # until the search has moved
-        same = ("name", "file", "files", "variant", "dependencies", "requires_python", "first_imports")
-        fields = {name: getattr(reproducer, name) for name in same}
-        reproducer = Reproducer(**fields, modules=reproducer.imported_names)
     lines = _lines(releases, specs)
     named = {line.name for line in lines}
     others = [line for line in _lines(releases, companions) if line.name not in named]

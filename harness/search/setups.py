@@ -5,10 +5,9 @@ from collections.abc import Sequence
 from datetime import UTC, date, datetime, time, timedelta
 from itertools import groupby
 from pathlib import Path
-from typing import Any
 
 from msgspec import Struct
-from msgspec.structs import force_setattr, replace
+from msgspec.structs import replace
 
 from harness.environments.base import DEFAULT_GLIBC
 from harness.environments.releases import Line, Release, Releases, minor_of, today
@@ -36,16 +35,8 @@ _MISSING_MODULE = re.compile(r"No module named '([\w.]+)'")
 class Setup(Struct, frozen=True):
     """What decides an environment besides its point. Two with one setup differ as little as they can."""
 
-    python: Any  # a series; an int until the search has moved
+    python: str  # a series
     day: date  # packages that are not pinned get the versions of this day
-
-    def __post_init__(self) -> None:  # until the search has moved
-        if isinstance(self.python, int):
-            force_setattr(self, "python", f"3.{self.python}")
-
-    @property
-    def minor(self) -> Any:  # until the search has moved
-        return self.python
 
 
 def environment_name(text: str) -> str:
@@ -104,8 +95,6 @@ class Setups:
         born = self._releases.pythons
         mature = max([OLDEST_MINOR, *(minor_of(p) for p in born if (born[p] or date.min) + _MATURE <= day)])
         return sorted(fitting, key=lambda python: (minor_of(python) > mature, abs(minor_of(python) - mature)))
-
-    minors = pythons  # until the search has moved
 
     def python_for(self, point: Point) -> str:
         """The best Python for a point, as --python would name it."""

@@ -7,11 +7,12 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from harness.reports.phrases import counts
-from harness.search.confidence import need_against
-from harness.search.trials import Trial, Trials
+from harness.search.findings import Findings
+from harness.search.trials import Trial, TrialRunner
 from harness.spec.model import MIB, Limits, Variant
 from harness.text import listed
-from harness.verdicts.rates import doubt_about
+from harness.verdicts.confidence import BLIND_NEED
+from harness.verdicts.ranges import Verdict
 
 
 class _Condition(NamedTuple):
@@ -63,58 +64,59 @@ def _conditions(plain: Variant, fixed: Mapping[str, str], *, revealing: bool = F
     ]
 
 
-def to_search(trials: Trials, varies: bool) -> Iterator[Variant]:
-    """The script as it is, and then under each condition that could bring a crash out."""
-    yield trials.script.variant
+def to_search(trials: TrialRunner, varies: bool) -> Iterator[Variant]:
+    """The reproducer as it is, and then under each condition that could bring a crash out."""
+    yield trials.reproducer.variant
     if varies:
-        for variant in _conditions(trials.script.variant, trials.runner.conditions.variables, revealing=True):
+        for variant in _conditions(
+            trials.reproducer.variant, trials.runner.conditions.variables, revealing=True
+        ):
             trials.progress.say(f"Nothing crashed so far. Searching with {variant.description}.")
             yield variant
 
 
-def vary(trials: Trials, found: Sequence[Trial]) -> tuple[list[Trial], list[Effect]]:
-    """Runs each of these environments under the conditions that it has not had."""
-    plain = trials.script.variant
-
-    def under_each(base: Trial) -> Iterator[tuple[Trial, Trial]]:
-        others = [plain, *_conditions(plain, trials.runner.conditions.variables)]
-        run = trials.side_by_side(
-            lambda variant: (
-                base if variant.name == base.variant.name else trials.run(base.environment, variant, True)
-            ),
-            others,
-        )
-        trials.release(base.environment)
-        return ((run[0], other) for other in run[1:])
-
-    varied: dict[object, Trial] = {}
-    effects = []
-    for base in found:
-        for pair in under_each(base) if base.verdict != "no evidence" else ():
-            without, under = (varied.get(trial.cell.key, trial) for trial in pair)
-            matters: bool | None = (
-                without.cell.outcome != under.cell.outcome or without.verdict != under.verdict
+def vary(trials: TrialRunner, found: Sequence[Trial]) -> tuple[list[Trial], list[Effect]]:
+    """Runs each of these environments under the conditions that it has not had. Gives all the trials."""
+    plain = trials.reproducer.variant
+    variants = [plain, *_conditions(plain, trials.runner.conditions.variables)]
+    every, effects = {trial.cell.key: trial for trial in found}, []
+    for base in (trial for trial in found if trial.cell.outcome.is_evidence):
+        jobs = [
+            ([base.environment], variant, True) for variant in variants if variant.name != base.variant.name
+        ]
+        run = {
+            one.variant.name: one for one in (base, *trials.each("varying", lambda j: trials.run(*j), jobs))
+        }
+        for variant in variants[1:]:
+            run[plain.name], run[variant.name], matters = _compared(
+                trials, run[plain.name], run[variant.name]
             )
-            if {without.verdict, under.verdict} == {"bad", "good"}:
-                bad, good = (without, under) if without.bad else (under, without)
-                need = need_against(
-                    [bad], good, is_edge=False, is_exact=bool(trials.runner.conditions.attempts)
-                )
-                good = trials.confirm(good, need)
-                without, under = (bad, good) if without.bad else (good, bad)
-                matters = None if doubt_about(good.cell, need) and not good.bad else not good.bad
-            varied |= {trial.cell.key: trial for trial in (without, under)}
+            without, under = (run[name].cell for name in (plain.name, variant.name))
             effects.append(
                 Effect(
                     environment=base.environment.name,
-                    condition=under.variant.name,
-                    description=under.variant.description,
-                    matters=None if "no evidence" in (without.verdict, under.verdict) else matters,
-                    without=counts(without.cell.counts) or without.cell.outcome,
-                    under=counts(under.cell.counts) or under.cell.outcome,
+                    condition=variant.name,
+                    description=variant.description,
+                    matters=matters,
+                    without=counts(without.counts) or without.outcome,
+                    under=counts(under.counts) or under.outcome,
                 )
             )
-    return list(({trial.cell.key: trial for trial in found} | varied).values()), effects
+        every |= {trial.cell.key: trial for trial in run.values()}
+    return list(every.values()), effects
+
+
+def _compared(trials: TrialRunner, *pair: Trial) -> tuple[Trial, Trial, bool | None]:
+    """Two trials, with a pass beside a failure confirmed, and whether they differ, if that can be told."""
+    findings = Findings(trials.reproducer, trials.symptom, tried={n: (one,) for n, one in enumerate(pair)})
+    for index in findings.good() if findings.need else ():
+        findings = findings.with_trial(index, trials.confirmed(pair[index], findings.need or BLIND_NEED))
+    one, other = findings.trials.values()
+    if not (one.cell.outcome.is_evidence and other.cell.outcome.is_evidence):
+        return one, other, None
+    if len(findings.bad) == 1:
+        return one, other, True if Verdict.GOOD in findings.verdicts.values() else None
+    return one, other, one.cell.outcome != other.cell.outcome
 
 
 def describe(effects: Sequence[Effect]) -> Iterator[str]:

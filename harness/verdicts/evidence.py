@@ -41,6 +41,7 @@ class Reach(Enum):
     REACHED = ""
     UNKNOWN = "it ended in an error, and nothing shows that it got as far as the crash"
     TOO_EARLY = "it stopped before the line that crashes"
+    NOTHING_CALLED = "it only defines functions, and nothing calls them"
     TEST_NOT_RUN = "the test that crashes was skipped, or never began"
     LACKING = "it stopped at a missing name, attribute, keyword or file"
 

@@ -10,9 +10,9 @@ from msgspec import Struct
 
 from harness.spec.outcomes import Outcome
 from harness.spec.versions import natural_key, parse_version
-from harness.verdicts import expectations
+from harness.verdicts.expectations import unrelated_crashes
 from harness.verdicts.ranges import Verdict, extents
-from harness.verdicts.results import CaseInfo, Cell, CellKey
+from harness.verdicts.results import CaseInfo, Cell
 
 
 class Boundary(Struct, frozen=True, kw_only=True):
@@ -65,7 +65,7 @@ def summarize(case: CaseInfo, cells: Iterable[Cell]) -> CaseSummary:
     own = [c for c in cells if c.case == case.name and c.outcome is not Outcome.SKIPPED and not c.outdated]
     triggers = [cell for cell in own if roles.get(cell.variant, "trigger") == "trigger"]
     others = [cell for cell in own if roles.get(cell.variant, "trigger") != "trigger"]
-    unrelated = expectations.unrelated_crashes(triggers, case.variants)
+    unrelated = unrelated_crashes(triggers, case.variants)
     triggers = [cell for cell in triggers if cell.key not in unrelated]
     failures = _failures(triggers)
     failing = {cell.environment for cell in failures}
@@ -90,10 +90,6 @@ def summarize(case: CaseInfo, cells: Iterable[Cell]) -> CaseSummary:
         subject_matters=any(variant.expect for variant in case.variants)
         or any(edge and not edge.also_differ for one in spans for edge in (one.last_good, one.first_fixed)),
     )
-
-
-def unrelated_crashes(triggers: Iterable[Cell]) -> set[CellKey]:
-    return expectations.unrelated_crashes(triggers, ())
 
 
 def _environments(cells: Iterable[Cell]) -> tuple[str, ...]:

@@ -3,7 +3,7 @@ from importlib.metadata import version
 import pytest
 import typer
 
-from harness.cli.main import application
+from harness.cli.application import application
 from harness.text import printable
 
 COMMANDS = typer.main.get_command(application()).commands

@@ -20,6 +20,12 @@ HISTORIES = {
     "shifting": {"1.0": HANG, "2.0": SEGFAULT},
     "racy": {"1.0": crashing_if("os.urandom(1)[0] < 128"), "2.0": PASS},
     "latent": {"1.0": crashing_if("os.environ.get('PYTHONMALLOC') == 'debug'")},
+    "renamed": {
+        "1.0": SEGFAULT.replace("run", "old"),
+        "1.1": SEGFAULT,
+        "1.2": SEGFAULT.replace("run", "new"),
+    },
+    "rarer": {"1.0": SEGFAULT, "2.0": crashing_if("os.urandom(1)[0] < 64")},
     "plugin": {"1.0": "import sys\nassert 'base' in sys.modules"},
     "base": {"1.0": "", "2.0": ""},
     # Its second release came out beside the second of `base`, which is what stops the crash.

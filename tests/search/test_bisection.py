@@ -1,36 +1,63 @@
 """What takes many attempts or whole time limits, with smaller numbers than the command's."""
 
+import itertools
+from collections import defaultdict
+
 import pytest
 from msgspec.structs import replace
 
 from harness.engines.session import Session
-from harness.environments.releases import Releases
-from harness.running.runner import Conditions, Runner
-from harness.search import bisection, confidence
-from harness.search.answers import answer_of
-from harness.search.questions import ask
-from harness.search.scripts import read_script
-from harness.search.trials import Trials
+from harness.progress import Progress
+from harness.running.runner import Conditions
+from harness.search import jobs
+from harness.search.bisecting import find_ranges
+from harness.search.reproducers import read_reproducer
+from harness.search.request import Request, opened
+from harness.verdicts import confidence
 
 
 @pytest.fixture
 def bisect(index, tmp_path, monkeypatch):
     monkeypatch.setenv("UV_DEFAULT_INDEX", f"{index.url}/simple")
-    monkeypatch.setattr(bisection, "_SHORT_LIMIT", 0.5)
-    monkeypatch.setattr(confidence, "_SECONDS_FOR_RARE", 0)
+    monkeypatch.setattr(jobs, "SHORT_LIMIT", 0.5)
+    monkeypatch.setattr(confidence, "_FLAKY_EDGE_SECONDS", 0)
 
-    def run(source, spec, timeout=60, python="3.12", **conditions):
+    def run(source, spec, timeout=60, **conditions):
         (tmp_path / "repro.py").write_text(source)
-        script = read_script(tmp_path / "repro.py")
-        with Runner(Conditions(**conditions)) as runner:
-            releases = Releases(runner.fetcher)
-            question = ask(releases, script, [spec], python=python, one_axis=True)
-            trials = Trials(runner, script, question.packages)
-            search = bisection.Bisection(trials, question, releases, replace(script.variant, timeout=timeout))
-            search.search()
-            return answer_of(search), search.found
+        script = read_reproducer(tmp_path / "repro.py")
+        script = replace(script, variant=replace(script.variant, timeout=timeout))
+        request = Request(
+            reproducer=script, specs=(spec,), python="3.12", conditions=Conditions(**conditions)
+        )
+        with opened(request, Progress()) as search:
+            found = find_ranges(search, search.question(one_axis=True))
+            return found.answer(), found.bisection.findings.trials
 
     return run
+
+
+@pytest.fixture
+def numbered(monkeypatch):
+    """Tells each attempt how many came before it in its environment, so that a race can be scripted."""
+    attempt, numbers = Session.attempt, defaultdict(itertools.count)
+
+    def counting(session, files, command, variables, *rest, **options):
+        number = next(numbers[files, session.root])
+        return attempt(session, files, command, variables | {"NUMBER": str(number)}, *rest, **options)
+
+    start = Session.__init__
+
+    def remembering(session, engine, root, *rest, **options):
+        session.root = str(root)
+        start(session, engine, root, *rest, **options)
+
+    monkeypatch.setattr(Session, "__init__", remembering)
+    monkeypatch.setattr(Session, "attempt", counting)
+
+
+def racing(condition):
+    start = "import base, os\nn = int(os.environ['NUMBER'])"
+    return f"{start}\nif base.version == '1.0' and {condition}: os.abort()"
 
 
 def test_a_slow_release_is_no_hang(bisect):
@@ -48,27 +75,22 @@ def test_a_hang_at_an_edge_gets_the_whole_limit_once(bisect):
     assert [attempt.seconds >= 2 for attempt in found[0].cell.attempts] == [False, True]
 
 
-def test_the_fix_of_a_race_takes_more_attempts_and_untraced_ones(bisect):
-    # Its first attempts may all crash by chance, but not twelve times over.
-    for _ in range(12):
-        answer, found = bisect("import racy\nracy.run()", "racy")
-        if found[0].is_flaky:
-            break
-    assert answer.ranges[0].first_fixed == "2.0"
-    assert (1 - found[0].bad / found[0].cell.total) ** found[1].cell.total < 0.05
-    assert not all(attempt.traced for attempt in found[1].cell.attempts)
+def test_the_fix_of_a_race_takes_more_attempts_and_untraced_ones(bisect, numbered):
+    answer, found = bisect(racing("n % 5 == 1"), "base")
+    assert (found[0].rate, answer.ranges[0].first_fixed) == ((2, 10), "2.0")
+    assert answer.ranges[0].after.attempts == 33  # the fewest that Fisher's test tells from 2 in 10
+    assert sum(not attempt.traced for attempt in found[1].cell.attempts) >= 14
 
 
-def test_a_race_that_passes_its_first_round_still_gets_its_fix_confirmed(bisect, monkeypatch):
-    attempt, lucky = Session.attempt, iter(range(6))
+def test_a_race_that_passes_its_first_round_still_gets_its_fix_confirmed(bisect, numbered):
+    answer, found = bisect(racing("n > 5"), "base")
+    assert (found[0].rate.is_flaky, answer.ranges[0].first_fixed) == (True, "2.0")
 
-    def first_ones_lucky(session, files, command, variables, *rest, trace, **options):
-        variables = variables | {"LUCKY": "1"} if trace and next(lucky, None) is not None else variables
-        return attempt(session, files, command, variables, *rest, trace=trace, **options)
 
-    monkeypatch.setattr(Session, "attempt", first_ones_lucky)
-    answer, found = bisect("import os, racy\n'LUCKY' in os.environ or racy.run()", "racy")
-    assert (found[0].is_flaky, answer.ranges[0].first_fixed) == (True, "2.0")
+def test_too_few_passes_are_neither_a_fix_nor_hidden(bisect, numbered):
+    answer, _ = bisect(racing("n == 0"), "base", attempts=3)
+    assert (answer.ranges[0].first_fixed, answer.specifier, answer.conclusive) == (None, None, False)
+    assert [one.verdict for one in answer.releases] == ["bad", "unsure"]
 
 
 def test_passes_that_could_not_be_watched_are_no_answer(bisect, monkeypatch):

@@ -3,7 +3,7 @@ import sys
 
 import pytest
 
-from harness.cli.main import application
+from harness.cli.application import application
 from harness.spec.project import load_project
 from tests.faults.packages import wheel
 
@@ -185,10 +185,13 @@ def test_a_message_that_quotes_the_script_is_no_failure_to_parse(ask, tmp_path, 
     assert list(outcomes(ask("try", "", status=3)).values()) == [outcome]
 
 
-def test_never_crashed_covers_only_the_releases_that_gave_evidence(ask):
-    (headline,) = ask("bisect", "narrow", "narrow>=1.2")["answer"]
-    assert headline.startswith("narrow 1.3: never crashed")
-    assert "No evidence for 1.2: `import narrow` fails" in headline
+def test_never_crashed_covers_only_the_releases_that_ran_to_their_end(ask):
+    (headline,) = ask("bisect", "narrow", "narrow==1.0", "narrow==1.2")["answer"]
+    assert headline.startswith("narrow 1.0: never crashed")
+    assert "No evidence for 1.1 to 1.2: `import narrow` fails" in headline
+    answer = ask("bisect", "narrow", "narrow>=1.2", status=3)
+    assert answer["answer"][0].startswith("No answer for narrow 1.2 to 1.3")
+    assert "add --bad-exception ValueError" in answer["notes"][-1]
 
 
 def test_an_unquoted_range_is_noticed(tmp_path):

@@ -1,4 +1,4 @@
-"""Bisection as a pure function: made-up histories, whose truth is known."""
+"""The strategy as a pure function: made-up histories, whose truth is known."""
 
 import math
 from datetime import date, timedelta
@@ -7,9 +7,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from packaging.requirements import Requirement
 
-from harness.environments.releases import Release
-from harness.search.probing import Probing
-from harness.search.ranges import Extent, exclusion, extents, inferred
+from harness.search.axes import Point
+from harness.search.strategy import Survey
+from harness.verdicts.ranges import Extent, excluding, extents, inferred, suspected
 
 seeded = settings(derandomize=True, deadline=None, max_examples=200)
 shapes = st.lists(st.integers(1, 6), min_size=1, max_size=9)
@@ -18,22 +18,24 @@ shapes = st.lists(st.integers(1, 6), min_size=1, max_size=9)
 def history(shape, spacing=20):
     """A series every 100 days, each with that many releases. With a wide spacing their lives overlap."""
     return [
-        Release(
-            name="p",
-            version=f"1.{minor}.{patch}",
-            day=date(2020, 1, 1) + timedelta(100 * minor + spacing * patch),
-        )
+        Point(f"1.{minor}.{patch}", (1, minor), date(2020, 1, 1) + timedelta(100 * minor + spacing * patch))
         for minor, count in enumerate(shape)
         for patch in range(count)
     ]
+
+
+def exclusion(releases, verdicts):
+    versions = [one.label for one in releases]
+    feared = {versions[index] for index in suspected(verdicts, len(versions))}
+    return "p" + excluding(versions, feared, open_ends=True) if feared else None
 
 
 def search(releases, truth, start=None, kinds=None):
     def differ(one, other):
         return bool(kinds) and truth[one] == truth[other] == "bad" and kinds[one] != kinds[other]
 
-    probing, verdicts = Probing(releases, start), {}
-    while chosen := probing.next(verdicts, differ):
+    strategy, verdicts = Survey(releases, start), {}
+    while chosen := strategy(verdicts, differ):
         assert not verdicts.keys() & set(chosen)
         verdicts |= {index: truth[index] for index in chosen}
     return verdicts, extents(verdicts, differ)
@@ -105,7 +107,7 @@ def test_whatever_the_truth_edges_are_run_and_no_bad_release_that_was_run_is_all
     if specifier := exclusion(releases, verdicts):
         allowed = Requirement(specifier).specifier
         for index, verdict in (inferred(verdicts) | verdicts).items():
-            assert verdict == "no evidence" or (releases[index].version in allowed) == (verdict == "good")
+            assert verdict == "no evidence" or (releases[index].label in allowed) == (verdict == "good")
 
 
 @seeded
@@ -131,7 +133,7 @@ def test_the_work_grows_with_the_logarithm():
 
 def test_a_yanked_release_is_the_first_suspect():
     releases = history([6] * 8)
-    releases[21] = Release(name="p", version=releases[21].version, day=releases[21].day, yanked=True)
+    releases[21] = releases[21]._replace(yanked=True)
     verdicts, found = search(releases, ["bad" if index == 21 else "good" for index in range(48)])
     assert found == [Extent(20, 21, 21, 22)]
     assert len(verdicts) <= 16
@@ -139,4 +141,11 @@ def test_a_yanked_release_is_the_first_suspect():
 
 def test_a_whole_series_is_excluded_in_one_clause():
     verdicts = dict(enumerate(["bad", "good", "bad", "bad", "bad", "good", "bad"]))
-    assert exclusion(history([2, 2, 3]), verdicts) == "p>=1.0.1,!=1.1.*,!=1.2.0,<1.2.2"
+    assert exclusion(history([2, 2, 3]), verdicts) == "p>=1.0.1,!=1.1.*,!=1.2.0,<=1.2.1"
+
+
+def test_releases_that_dropped_the_function_are_halved_not_walked():
+    truth = ["good"] * 10 + ["bad"] * 10 + ["good"] * 3 + ["no evidence"] * 177
+    verdicts, found = search(history([5] * 40), truth, start=12)
+    assert found == [Extent(9, 10, 19, 20)]
+    assert len(verdicts) < 30

@@ -1,0 +1,119 @@
+"""What a bisection runs besides the points that its strategy names. Each function is pure."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from statistics import median_low
+from typing import NamedTuple
+
+from harness.search.axes import Axis
+from harness.search.findings import Findings
+from harness.search.trials import Trial
+from harness.spec.model import Environment
+from harness.spec.outcomes import Outcome
+from harness.verdicts.confidence import BLIND_NEED, SPARE_SECONDS, STEADY_ATTEMPTS, Need, at_edge
+from harness.verdicts.ranges import Verdict, inferred
+
+# Probes get a short time limit, and only the hangs at a range's edges are given the whole one.
+SHORT_LIMIT = 10
+_SLACK = 5
+# Points that could be inferred are run all the same if that takes no more than this many seconds.
+CHEAP_SECONDS = 10
+_BYTES_A_SECOND = 50_000_000
+
+
+class Job(NamedTuple):
+    """One point to run, in the first of some environments that gives evidence."""
+
+    point: int
+    environments: tuple[Environment, ...] = ()
+    then_own: bool = True  # whether the axis's own environments for it come after those
+    model: int | None = None  # the neighbour whose packages it borrows
+    timeout: float | None = None  # None: the short limit
+
+
+def short_limit(findings: Findings, whole: float) -> float:
+    longest = max((trial.longest for trial in findings.trials.values()), default=0)
+    return min(max(SHORT_LIMIT, round(_SLACK * longest)), whole)
+
+
+def probes(axis: Axis, findings: Findings, indexes: Sequence[int], start: int | None = None) -> Iterator[Job]:
+    """A bad point's neighbour starts out among that one's packages, which saves running it twice."""
+    models = {index: _asked(trial) for index, trial in findings.bad.items()}
+    if start is not None and start in indexes:
+        models[start] = next(iter(axis.environments(start)))
+    for index in indexes:
+        beside = [models[other] for other in (index - 1, index + 1) if other in models]
+        yield Job(index, tuple(axis.like(index, beside[0]) if beside else ()))
+
+
+def among_own_packages(axis: Axis, findings: Findings) -> Iterator[Job]:
+    """Points that raise among a neighbour's packages, which may be what they raise over."""
+    for index, trial in findings.trials.items():
+        can_borrow = trial.raises and not trial.bad and axis.like(index, _asked(trial))
+        if can_borrow and (own := next(iter(axis.environments(index)))) != trial.asked:
+            yield Job(index, (own,), then_own=False)
+
+
+def on_other_pythons(axis: Axis, findings: Findings, suspects: Iterable[int]) -> Iterator[Job]:
+    """A crash can need one Python's layout of the heap, so until one is seen the likeliest get the others."""
+    for index in () if findings.bad else set(suspects).intersection(findings.good()):
+        best = next(iter(axis.environments(index)))
+        yield from (Job(index, tuple(some), False) for some in axis.on_other_pythons(index, best))
+
+
+def held_alike(axis: Axis, findings: Findings, *, moving_bad: bool) -> Iterator[Job]:
+    """One side of each edge among the other side's packages, so that only the point itself differs."""
+    for bad, good in findings.edges():
+        moved, model = (bad, good) if moving_bad else (good, bad)
+        environments = findings.across(bad, good) and axis.like(moved, _asked(findings.trials[model]))
+        if environments and environments[0] != findings.trials[moved].asked:
+            yield Job(moved, tuple(environments), False, model)
+
+
+def hangs_to_await(findings: Findings, whole: float, is_exact: bool) -> Iterator[Job]:
+    """Hangs at an edge get the whole time limit. If one was only slow, the limit of the others grows too."""
+    limit, boundaries = short_limit(findings, whole), findings.boundaries()
+    for index, trial in findings.bad.items():
+        if trial.cell.outcome is Outcome.HANG:
+            is_single = trial.cell.total == 1 and not is_exact
+            if index in boundaries and (trial.variant.timeout < whole or is_single):
+                yield Job(index, (_asked(trial),), False, timeout=whole)
+            elif trial.variant.timeout < limit / 2:
+                yield Job(index, (_asked(trial),), False, timeout=limit)
+
+
+def unrun(axis: Axis, findings: Findings) -> list[int]:
+    return [i for i, point in enumerate(axis.points) if i not in findings.trials and not point.why_not]
+
+
+def cheap_rest(axis: Axis, findings: Findings, cores: int) -> list[int]:
+    """All the points that were not run, if they are likely to take only a few seconds, or else none."""
+    rest, likely = unrun(axis, findings), inferred(findings.leads)
+    ran = [trial for trial in findings.trials.values() if trial.cell.attempts]
+    if not (rest and findings.bad):
+        return []
+    # Those that were prepared side by side waited for each other, so the quicker half is nearer the truth.
+    preparing = median_low(sorted(trial.preparing for trial in ran)[: (len(ran) + 1) // 2])
+    passes = max(STEADY_ATTEMPTS, sum((findings.need or BLIND_NEED)[:2]))
+    failing = median_low(sum(one.seconds for one in trial.cell.attempts) for trial in findings.bad.values())
+    passing = passes * median_low([trial.cell.attempts[0].seconds for trial in ran if not trial.bad] or [0])
+    work = sum(preparing + (failing if likely.get(index) == Verdict.BAD else passing) for index in rest)
+    download = sum(axis.points[index].size for index in rest) / _BYTES_A_SECOND
+    return rest if work / cores + download <= CHEAP_SECONDS else []
+
+
+def passes_to_confirm(
+    findings: Findings, start: int | None, cores: int, *, is_final: bool
+) -> dict[int, tuple[Trial, Need]]:
+    """Each good point with its need. Only an edge that is final is worth more attempts than it needs."""
+    good, need = findings.good(), findings.need
+    if need is None:
+        sample = [start] if start in good else [*good[:1], *good[len(good) // 2 :][:1], *good[-1:]]
+        return {i: (findings.trials[i], BLIND_NEED) for i in sample if i is not None}
+    at_edges = {index for _, index in findings.edges() if is_final}
+    spare = max(SPARE_SECONDS, sum(trial.preparing for trial in findings.trials.values()) / cores / 10)
+    trials = {index: findings.trials[index] for index in good}
+    return {i: (one, at_edge(need, one.cell, spare) if i in at_edges else need) for i, one in trials.items()}
+
+
+def _asked(trial: Trial) -> Environment:
+    return trial.asked or trial.environment
