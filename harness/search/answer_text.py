@@ -1,6 +1,7 @@
 """A bisection's answer in sentences, and as Markdown for a bug report."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from functools import partial
 from itertools import groupby
 
 from harness.reports.evidence import evidence_markdown, most_telling
@@ -40,27 +41,34 @@ def markdown(
     command: str,
 ) -> str:
     parts = [f"**{escape(line)}**" for line in headlines(answer, trials)]
-    rows = [_row(answer.releases[index], trial) for index, trial in trials.items()]
+    rows = list(_rows(answer, trials))
     parts += [grid([escape(answer.package), "Python", "Result", "Detail"], rows)] if rows else []
     parts.append(bullets([*_details(answer), *notes]))
     if answer.specifier:
         parts.append(f"To exclude the bad releases of this range: {code(answer.specifier, 10_000)}")
     failing = [trial.cell for trial in trials.values() if trial.bad]
     if telling := most_telling(reversed(failing or [trial.cell for trial in trials.values()])):
-        parts += [f"In {escape(telling.environment)}:", evidence_markdown(telling, files)]
+        parts.append(evidence_markdown(telling, files))
     return "\n\n".join(part.strip("\n") for part in [*parts, fenced(one_line(command, 2000))]) + "\n"
 
 
-def _row(point: PointVerdict, trial: Trial) -> list[str]:
-    cell = trial.cell
-    detail = cell.reason or cell.signature or trial.raises
-    result = counts(cell.counts) or cell.outcome
-    return [
-        escape(point.version) + " (yanked)" * point.yanked,
-        escape(cell.packages.get("python", "")),
-        result + " (no evidence)" * (point.verdict == Verdict.NO_EVIDENCE and cell.outcome.is_evidence),
-        code(detail, 200) if detail else "",
-    ]
+def _rows(answer: Answer, trials: Mapping[int, Trial]) -> Iterator[list[str]]:
+    """A row for each release that was run. Neighbours that end alike share one."""
+
+    def columns(index: int) -> list[str] | None:
+        if not (trial := trials.get(index)):
+            return None
+        cell, point = trial.cell, answer.releases[index]
+        detail = cell.reason or cell.signature or trial.raises
+        is_silent = point.verdict == Verdict.NO_EVIDENCE and cell.outcome.is_evidence
+        result = (counts(cell.counts) or cell.outcome) + " (no evidence)" * is_silent
+        python = escape(cell.packages.get("python", ""))
+        return [" (yanked)" * point.yanked, python, result, code(detail, 200) if detail else ""]
+
+    for shared, indexes in groupby(range(len(answer.releases)), columns):
+        labels = [answer.releases[index].version for index in indexes]
+        if shared:
+            yield [escape(_span(labels[0], labels[-1])) + shared[0], *shared[1:]]
 
 
 def _without_crash(answer: Answer, trials: Mapping[int, Trial]) -> str:
@@ -145,10 +153,9 @@ def _details(answer: Answer) -> Iterator[str]:
     for one in answer.releases:
         if one.passes_with:
             yield f"{one.version} passes after changing {changes_text(one.passes_with)}, so that matters too."
-    doubted: dict[str | None, list[str]] = {}
-    for one in answer.releases:
-        doubted.setdefault(one.doubt, []).append(one.version)
-    yield from (f"No crash in {listed(some)}, but {doubt}." for doubt, some in doubted.items() if doubt)
+    for doubt in dict.fromkeys(one.doubt for one in answer.releases if one.doubt):
+        doubted = _stretches(answer, partial(lambda doubt, one: one.doubt == doubt, doubt))
+        yield f"No crash in {listed(doubted)}, but {doubt}."
     yield f"Ran {sum(one.run for one in answer.releases)} of {counted(len(answer.releases), 'release')}."
     groups: dict[str, Callable[[PointVerdict], bool]] = {
         "Inferred bad, not run": lambda one: not one.run and one.verdict == Verdict.BAD,
