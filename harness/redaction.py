@@ -1,9 +1,15 @@
 """Keeping secrets out of everything that is printed, stored or published."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from itertools import groupby
+from typing import Any, TypeVar, cast
 from urllib.parse import quote, unquote
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+T = TypeVar("T")
 
 WITHHELD = "<withheld>"
 
@@ -26,6 +32,8 @@ _CHANNEL_TOKEN = re.compile(r"/t/[\w-]{16,}(?=/)")  # conda's way to put a token
 # A secret that a log cuts, wraps or escapes is still recognized by any piece of this length.
 _PIECE = 12
 _SHORTEST_INSIDE_A_WORD = 6
+# These fields name code and signals. They hold no variable's value, and verdicts depend on them.
+_NOT_FROM_THE_PROGRAM = {"frames", "python", "signal", "state"}
 
 
 def is_secret(name: str, value: str) -> bool:
@@ -53,6 +61,22 @@ def scrubbed(text: str, variables: Mapping[str, str]) -> str:
         runs = groupby(enumerate(text), key=lambda letter: letter[0] in hidden)
         text = "".join(WITHHELD if hides else "".join(letter for _, letter in run) for hides, run in runs)
     return without_credentials(text)
+
+
+def scrubbed_fields(value: T, variables: Mapping[str, str], also: Callable[[str], str] = str) -> T:
+    """A structure of Structs and tuples with every text in it scrubbed, after `also` has seen it."""
+
+    def clean(part: Any) -> Any:
+        if isinstance(part, str):
+            return scrubbed(also(part), variables)
+        if isinstance(part, tuple):
+            return tuple(map(clean, part))
+        if isinstance(part, Struct):
+            names = (name for name in part.__struct_fields__ if name not in _NOT_FROM_THE_PROGRAM)
+            return replace(part, **{name: clean(getattr(part, name)) for name in names})
+        return part
+
+    return cast(T, clean(value))
 
 
 def _secrets_in(name: str, value: str) -> Iterator[str]:

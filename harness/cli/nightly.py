@@ -8,7 +8,6 @@ from typing import Annotated
 import typer
 
 from harness.cli import options
-from harness.errors import BadInput
 
 MOST_JOBS = 250  # GitHub refuses a matrix of more than 256
 
@@ -60,30 +59,15 @@ def merge(
     Example: crashmatrix merge shards/* --out results
     """
     from harness.cli.report import show
-    from harness.reports.publish import check_folder, write_reports
-    from harness.running.journal import Journal
-    from harness.verdicts import merging
-    from harness.verdicts.changes import with_history
-    from harness.verdicts.results import RESULTS_FILE, read_results, write_results
+    from harness.projects.runs import merge_folders
     from harness.verdicts.status import exit_status
 
     gc.disable()  # as in `report`
-    # A job that was cut short leaves a folder with no results in it.
-    finished = [path for path in parts if not path.is_dir() or (path / RESULTS_FILE).exists()]
-    if not finished:
-        raise BadInput(f"No folder holds a {RESULTS_FILE}.", "Name the folders that `crashmatrix run` wrote.")
-    named = {str(path): read_results(path) for path in (finished if allow_missing else parts)}
-    merged = merging.merge(named, allow_missing=allow_missing, allow_mismatched=allow_mismatched)
-    if previous:
-        merged = with_history(read_results(previous), merged)
-    check_folder(out)
-    if (out / RESULTS_FILE).exists():
-        read_results(out)  # refuses to replace another program's file of this name
-    with Journal(out):  # keeps a run from writing there meanwhile
-        write_results(merged, out)
-        write_reports(merged, out)
+    merged = merge_folders(
+        parts, out, previous, allow_missing=allow_missing, allow_mismatched=allow_mismatched
+    )
     show(merged, out)
-    raise typer.Exit(exit_status(merged) or (3 if merged.missing() else 0))
+    raise typer.Exit(exit_status(merged))
 
 
 def diff(

@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from harness.cli import options
-from harness.errors import BadInput, Broken, CrashmatrixError, Unavailable
+from harness.errors import CrashmatrixError
 
 
 def run(
@@ -45,66 +45,34 @@ def run(
     from rich.console import Console
 
     from harness.cli.display import Display
-    from harness.environments.settings import registries_only
+    from harness.projects.runs import RunRequest, run_matrix
     from harness.reports.github import announce
-    from harness.reports.publish import check_folder, write_reports
     from harness.reports.terminal import print_table
-    from harness.running.journal import Journal
-    from harness.running.preparation import stored_lock
-    from harness.running.publication import Publication
-    from harness.running.runner import Runner
-    from harness.running.spelling import check_names
-    from harness.spec.plan import parse_shard, select
     from harness.spec.project import load_project
-    from harness.verdicts.results import Shard, encode_results, read_results
+    from harness.verdicts.results import encode_results
     from harness.verdicts.status import exit_status
 
     conditions = options.conditions_from(engine, attempts, timeout, set_env, jobs, max_disk)
-    if push and not registry:
-        raise BadInput("--push needs --registry.", "Name the repository to push to.")
-    if registry and (registries_only() or engine == "sandbox"):
-        raise BadInput("--registry needs Docker, and CRASHMATRIX_REGISTRIES_ONLY unset.", "Leave it out.")
-    loaded = load_project(project)
-    plan = select(loaded, extended=everything, cases=case or (), environments=env or ())
-    part = None
-    if shard is not None:
-        index, count = parse_shard(shard)
-        sizes = {environment.name: plan.cells_per_environment for environment in plan.environments}
-        plan, part = plan.shard(index, count), Shard(index=index, count=count, plan=plan.digest, cells=sizes)
-    for environment in plan.environments:
-        stored_lock(environment, loaded.locks, loaded.root)
-    check_names(loaded, plan)
-    folder, is_whole = out or project / "results", not (case or env or shard)
-    check_folder(folder, everything=is_whole)
-    reference = read_results(rates_from) if rates_from else None
-
-    with Journal(folder) as journal, Display() as display:
-        publication = Publication(loaded, folder, journal, resume)
-        try:
-            with Runner(
-                conditions,
-                display,
-                root=loaded.root,
-                locks=loaded.locks,
-                builds_images=True,
-                registry=registry,
-                pushes=push,
-            ) as runner:
-                results, own = publication.measure(runner, plan, part, reference)
-        except BaseException as error:
-            if kept := len(journal.read()):
-                error.add_note(
-                    f"{kept} finished cells are kept: the same command with --resume does the rest."
-                )
-            raise
-    write_reports(results, folder, everything=is_whole)
+    request = RunRequest(
+        out=out or project / "results",
+        extended=everything,
+        cases=case or (),
+        environments=env or (),
+        shard=shard,
+        resume=resume,
+        rates_from=rates_from,
+        registry=registry,
+        push=push,
+    )
+    with Display() as display:
+        results, push_failures = run_matrix(load_project(project), request, conditions, display)
     if as_json:
-        sys.stdout.buffer.write(encode_results(own))
+        sys.stdout.buffer.write(encode_results(results))
     else:
-        print_table(own, Console())
-    announce(own)
-    typer.echo("\n".join([*runner.push_failures, f"Wrote {folder / 'index.html'}"]), err=True)
-    raise typer.Exit(exit_status(own) or (3 if runner.push_failures else 0))
+        print_table(results, Console())
+    announce(results)
+    typer.echo("\n".join([*push_failures, f"Wrote {request.out / 'index.html'}"]), err=True)
+    raise typer.Exit(exit_status(results) or (CrashmatrixError.exit_status if push_failures else 0))
 
 
 def lock(
@@ -124,37 +92,16 @@ def lock(
     Example: crashmatrix lock --all
     """
     from harness.cli.display import Display
-    from harness.running.preparation import PreparedEnvironment, has_current_lock
-    from harness.running.runner import Runner
-    from harness.running.threads import side_by_side
-    from harness.spec.model import Environment
-    from harness.spec.plan import choose_environments
+    from harness.projects.runs import environments_to_lock, write_locks
     from harness.spec.project import load_project
 
-    loaded = load_project(project)
-    chosen = [
-        environment
-        for environment in choose_environments(loaded, env or (), everything)
-        if not environment.floating
-        and (again or not has_current_lock(environment, loaded.locks, loaded.root))
-    ]
-    if not chosen:
+    loaded, conditions = load_project(project), options.conditions_from(engine, max_disk=max_disk)
+    if not (chosen := environments_to_lock(loaded, env or (), everything, again)):
         typer.echo("Every lock matches matrix.yaml.")
         return
-    conditions = options.conditions_from(engine, max_disk=max_disk)
-    with Display() as display, Runner(conditions, display, root=loaded.root, locks=loaded.locks) as runner:
-
-        def fails(environment: Environment) -> bool:
-            try:
-                made = PreparedEnvironment(runner, environment, anew=True).lock()
-                display.say(f"{environment.name}: locked {len(made.packages)} packages.")
-            except (Broken, Unavailable) as error:
-                display.say(f"{environment.name}: not locked. {error}")
-                return isinstance(error, Broken) or not environment.optional
-            return False
-
-        failures = side_by_side(fails, chosen, runner.cores.count)
-    raise typer.Exit(CrashmatrixError.exit_status if any(failures) else 0)
+    with Display() as display:
+        succeeded = write_locks(loaded, chosen, conditions, display)
+    raise typer.Exit(0 if succeeded else CrashmatrixError.exit_status)
 
 
 COMMANDS = {"run": run, "lock": lock}

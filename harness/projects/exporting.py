@@ -8,7 +8,6 @@ import subprocess
 import tarfile
 from collections.abc import Mapping
 from contextlib import ExitStack
-from fractions import Fraction
 from pathlib import Path
 from urllib.parse import quote
 
@@ -25,12 +24,15 @@ from harness.environments.settings import tool_variables, uv_command
 from harness.errors import BadInput, MachineFault
 from harness.files import json_by_lines
 from harness.projects.folders import create_files
+from harness.redaction import is_secret, scrubbed_fields
 from harness.reports import markdown, phrases
+from harness.running.runner import Runner
 from harness.spec.model import BUILD_FOLDER, CASE_FOLDER, PREFIX, Case, Environment, Variant
 from harness.spec.versions import unmet
 from harness.text import counted, listed
+from harness.verdicts.confidence import STEADY_ATTEMPTS, attempts_to_see
+from harness.verdicts.identity import Fingerprint
 from harness.verdicts.outcomes import deciding_stack
-from harness.verdicts.rates import STEADY_ATTEMPTS, attempts_to_see
 from harness.verdicts.results import Cell, Results
 
 _TEMPLATES = Path(__file__).with_name("exported")
@@ -52,17 +54,18 @@ _MICROMAMBA = CondaPackage(
 )
 
 
-def export_cell(
-    fetcher: Fetcher, case: Case, environment: Environment, lock: Lock, results: Results, folder: Path
-) -> None:
-    """`case` has the one variant to export, with the environment's variables and the options merged in."""
+def export_cell(runner: Runner, case: Case, environment: Environment, results: Results, folder: Path) -> None:
+    """Writes the case's only variant, as the runner would run it, with what `results` know of it."""
     (variant,) = case.variants
+    fetcher, lock = runner.fetcher, runner.prepared(environment).lock()
     if lacking := unmet(variant.needs, lock.packages):
         raise BadInput(
             f"{environment.name} lacks {', '.join(lacking)}, so {case.name}/{variant.name} is skipped there.",
             "Name an environment in which the case runs.",
         )
-    texts = _texts(case, environment, lock, _measured(results, case, variant, lock))
+    wanted = runner.fingerprint(case, variant, environment)
+    cell = next((cell for cell in results.cells if _measures(cell, wanted)), None)
+    texts = _texts(case, runner.conditions.applied_to(variant, environment), environment, lock, cell)
     files = {name: text.encode() for name, text in texts.items()}
     # Git keeps no empty folder, and the Dockerfile copies this one.
     files |= {f"case/{name}": content for name, content in (case.files or {".keep": b""}).items()}
@@ -70,26 +73,24 @@ def export_cell(
     create_files(folder, files, {f"case/{name}" for name in case.executables})
 
 
-def _measured(results: Results, case: Case, variant: Variant, lock: Lock) -> Cell | None:
-    """Only of these very files and conditions."""
-    wanted = (lock.digest, case.digest(variant))
-    cells = (cell for cell in results.cells if cell.outcome.is_evidence)
-    return next(
-        (c for c in cells if c.provenance and (c.provenance.lock_hash, c.provenance.case_hash) == wanted),
-        None,
-    )
+def _measures(cell: Cell, wanted: Fingerprint) -> bool:
+    then = cell.provenance
+    return bool(cell.outcome.is_evidence and then and then.case_hash and not then.differences(wanted))
 
 
-def _texts(case: Case, environment: Environment, lock: Lock, cell: Cell | None) -> dict[str, str]:
-    (variant,) = case.variants
+def _texts(
+    case: Case, variant: Variant, environment: Environment, lock: Lock, cell: Cell | None
+) -> dict[str, str]:
     image = environment.base_image or _BASES.get(lock.glibc, _BASES[base.DEFAULT_GLIBC])
     if not re.fullmatch(r"[\w.:/@-]+", image):
         raise BadInput(f"{image!r} is not the name of an image.", "Correct base-image in matrix.yaml.")
     limits, packages = variant.limits, lock.packages
     run_options = f"--memory {limits.memory >> 20}m --shm-size {limits.shared_memory >> 20}m"
     run_options += f" --pids-limit {limits.processes}{'' if limits.network else ' --network none'}"
+    secrets = [name for name, value in variant.variables.items() if is_secret(name, value)]
+    run_options += "".join(f" --env {shlex.quote(name)}" for name in secrets)
     # Twice the attempts that miss the crash one time in twenty.
-    needed = 2 * attempts_to_see(Fraction(cell.bad, cell.total)) if cell and cell.bad else 0
+    needed = 2 * attempts_to_see(cell.bad / cell.total) if cell and cell.bad else 0
     stacks = filter(None, map(deciding_stack, cell.attempts if cell else ()))
     deciding = dict.fromkeys([*case.packages, "python", "rust"])
     values = {
@@ -105,6 +106,7 @@ def _texts(case: Case, environment: Environment, lock: Lock, cell: Cell | None) 
         "build_command": _command(case.build, environment.variables),
         "seconds": math.ceil(variant.timeout),
         "attempts": max(needed, STEADY_ATTEMPTS),
+        "secrets": listed(secrets, len(secrets)),
         "run_options": run_options,
         "tag": case.name.lower(),
         "pins": listed([f"{n} {packages[n]}" for n in deciding if n in packages]) or environment.name,
@@ -133,7 +135,9 @@ def _texts(case: Case, environment: Environment, lock: Lock, cell: Cell | None) 
 
 
 def _command(words: tuple[str, ...], variables: Mapping[str, str]) -> str:
-    settings = [f"{name}={value}" for name, value in variables.items()]
+    """A secret variable is left out, and so comes from `docker run --env`."""
+    settings = [f"{name}={value}" for name, value in variables.items() if not is_secret(name, value)]
+    words = scrubbed_fields(words, variables)
     return shlex.join(["env", *settings, *words] if settings else words)
 
 

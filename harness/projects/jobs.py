@@ -11,7 +11,7 @@ from msgspec import Struct
 from harness.environments.locks import Lock
 from harness.errors import BadInput
 from harness.files import digest_of
-from harness.running.preparation import stored_lock
+from harness.running.preparation import current_lock
 from harness.spec.model import Case, Environment, Project, Variant
 from harness.spec.plan import select
 from harness.spec.project import load_project
@@ -45,12 +45,13 @@ def all_jobs(project: Project, extended: bool, most: int) -> list[Job]:
 def touched_jobs(project: Project, revision: str, extended: bool, most: int) -> list[Job]:
     """The cells that would be measured or rated otherwise than at that git revision. Prose touches none."""
     plan = select(project, extended=extended)
-    old_environments, old_variants = _fingerprints_at(project.root, revision)
+    old_environments, old_variants = _digests_at(project.root, revision)
     variants = _variants(plan.cases)
     changed = {name for name, pair in variants.items() if _of_variant(*pair) != old_variants.get(name)}
     touched: dict[str, list[str]] = {}
     for environment in plan.environments:
-        lock = _lock(project, environment)
+        # A stale lock counts as a change, and its job says what is wrong.
+        lock = current_lock(environment, project.locks, project.root)
         if _of_environment(environment, lock) != old_environments.get(environment.name):
             touched[environment.name] = list(variants)
             continue
@@ -86,14 +87,7 @@ def _of_environment(one: Environment, lock: Lock | None) -> str:
     return digest_of(one.request_digest, settings, lock and lock.digest)
 
 
-def _lock(project: Project, environment: Environment) -> Lock | None:
-    try:
-        return stored_lock(environment, project.locks, project.root)
-    except BadInput:  # a stale lock counts as a change, and its job says what is wrong
-        return None
-
-
-def _fingerprints_at(root: Path, revision: str) -> tuple[dict[str, str], dict[str, str]]:
+def _digests_at(root: Path, revision: str) -> tuple[dict[str, str], dict[str, str]]:
     with tempfile.TemporaryDirectory() as scratch:
         archive, folder = Path(scratch, "old.tar"), Path(scratch, "old")
         command = ["git", "archive", f"--output={archive}", "--end-of-options", revision]
@@ -112,7 +106,9 @@ def _fingerprints_at(root: Path, revision: str) -> tuple[dict[str, str], dict[st
             old = load_project(folder)
         except (BadInput, tarfile.ReadError):  # there was no valid project, so all of this one is new
             return {}, {}
-        environments = {one.name: _of_environment(one, _lock(old, one)) for one in old.environments}
+        environments = {
+            one.name: _of_environment(one, current_lock(one, old.locks, old.root)) for one in old.environments
+        }
         return environments, {name: _of_variant(*pair) for name, pair in _variants(old.cases).items()}
 
 

@@ -78,21 +78,21 @@ class Disk:
         self._store, self._images, self._budget = store, images, budget
         self._changed = threading.Condition()
         self._promised = 0
-        self._tenants = 0
+        self._reservations = 0
         self._has_counted = False
         self._room = 0  # that is known to be left; counting it takes long
         if budget is not None:
             store.admit = self._admit
 
     @contextmanager
-    def tenancy(self, name: str, needed: int, is_guess: bool = False) -> Iterator[Callable[[], None]]:
+    def reservation(self, name: str, needed: int, is_guess: bool = False) -> Iterator[Callable[[], None]]:
         """Waits until `needed` more bytes fit. It gives a function to call once they have been written."""
         tools = ExitStack()
         if needed:
             needed += self._room_for_tools(tools)
         with self._changed:
             while (lacking := self._make_room(needed)) and needed:
-                if self._tenants:
+                if self._reservations:
                     self._changed.wait()
                 elif self._budget is None or is_guess:
                     break  # only an estimate; if the disk does fill, that is reported
@@ -103,7 +103,7 @@ class Disk:
                         _MAKE_ROOM,
                     )
             self._promised += needed
-            self._tenants += 1
+            self._reservations += 1
 
         def written() -> None:
             nonlocal needed
@@ -117,7 +117,7 @@ class Disk:
                 yield written
         finally:
             with self._changed:
-                self._tenants -= 1
+                self._reservations -= 1
                 written()
 
     def _room_for_tools(self, holds: ExitStack) -> int:

@@ -1,58 +1,61 @@
-"""Each finished cell is written down at once, so that nothing is lost when a run is cut short."""
+"""Each measured cell is written down at once, so that nothing is lost when a run is cut short."""
 
-import fcntl
-import os
 import threading
 from contextlib import suppress
+from itertools import count
 from pathlib import Path
 from typing import Self
 
 import msgspec
 
-from harness.errors import BadInput
+from harness.files import write_atomically
 from harness.verdicts.results import Cell, CellKey
 
-JOURNAL_FILE = "journal.jsonl"
+# Each entry begins with a line break, so that one that was cut short never spoils the next.
+_START = b'\n{"case":"'
 
 
 class Journal:
+    """journal.jsonl in a claimed folder. If that is the user's own file, journal-2.jsonl, and so on."""
+
     def __init__(self, folder: Path) -> None:
-        self._path = folder / JOURNAL_FILE
+        paths = (folder / f"journal{f'-{number}' if number > 1 else ''}.jsonl" for number in count(1))
+        self._path = next(filter(_is_free_or_ours, paths))
         self._guard = threading.Lock()
-        try:
-            folder.mkdir(parents=True, exist_ok=True)
-            self._file = self._path.open("a+b", buffering=0)
-            fcntl.flock(self._file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError as error:
-            message = f"Another run is writing to {folder}."
-            raise BadInput(message, "Wait for it, or name another folder with --out.") from error
-        except (PermissionError, FileExistsError, NotADirectoryError) as error:
-            message = f"Cannot write to {folder}: {error.strerror}."
-            raise BadInput(message, "Name another folder with --out.") from error
 
     def __enter__(self) -> Self:
         return self
 
-    def __exit__(self, *details: object) -> None:
-        with self._guard:
-            if not os.fstat(self._file.fileno()).st_size:
-                self._path.unlink(missing_ok=True)
-            self._file.close()
+    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
+        if error and (kept := len(self.read())):
+            error.add_note(f"{kept} finished cells are kept: the same command with --resume does the rest.")
 
     def read(self) -> dict[CellKey, Cell]:
-        cells: dict[CellKey, Cell] = {}
-        for line in self._path.read_bytes().split(b"\n"):
-            with suppress(ValueError):  # a line that a kill or a full disk cut short
-                cell = msgspec.json.decode(line, type=Cell)
-                cells[cell.key] = cell
-        return cells
+        lines = self._path.read_bytes().split(b"\n") if self._path.exists() else []
+        return {cell.key: cell for cell in map(_decoded, lines) if cell}
 
     def add(self, cell: Cell) -> None:
-        # The line break comes first, so that a cut line never spoils the next.
         line = b"\n" + msgspec.json.encode(cell)
         with self._guard:
-            while line:
-                line = line[self._file.write(line) :]
+            if self._path.exists():
+                with self._path.open("ab") as file:
+                    file.write(line)
+            else:  # the first entry is what marks the file as ours, so it must be whole
+                write_atomically(self._path, line)
 
     def clear(self) -> None:
-        self._file.truncate(0)
+        self._path.unlink(missing_ok=True)
+
+
+def _decoded(line: bytes) -> Cell | None:
+    with suppress(ValueError):
+        return msgspec.json.decode(line, type=Cell)
+    return None
+
+
+def _is_free_or_ours(path: Path) -> bool:
+    if path.is_symlink() or not path.is_file():
+        return not (path.is_symlink() or path.exists())
+    with suppress(PermissionError), path.open("rb") as file:
+        return file.read(len(_START)) == _START and _decoded(_START + file.readline()) is not None
+    return False

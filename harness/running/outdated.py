@@ -1,52 +1,60 @@
 """Earlier cells that no longer speak for the project, because their case or environment has changed."""
 
-from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Callable, Mapping
+from functools import partial
+
+from msgspec.structs import replace
 
 from harness.errors import BadInput
+from harness.running.image_building import base_hash
 from harness.running.preparation import StaleLock, stored_lock
-from harness.running.runner import Conditions
-from harness.spec.model import Case, Environment, Project, Variant
-from harness.spec.outcomes import Outcome
+from harness.running.runner import Runner
+from harness.spec.model import Project, Variant
 from harness.spec.versions import unmet
-from harness.verdicts.results import Cell, CellKey
+from harness.verdicts.identity import Fingerprint, end_alike, fingerprint
+from harness.verdicts.results import Cell, CellKey, cell_without_secrets
 
 
-def outdated_cells(cells: Iterable[Cell], project: Project) -> set[CellKey]:
-    rows = {(case.name, one.name): (case, one) for case in project.cases for one in case.variants}
-    by_environment: dict[str, list[Cell]] = defaultdict(list)
-    for cell in cells:
-        if (cell.case, cell.variant) in rows:
-            by_environment[cell.environment].append(cell)
-    outdated: set[CellKey] = set()
-    for environment in project.environments:
-        if found := by_environment[environment.name]:
-            outdated |= _of_another_lock(found, environment, project)
-            outdated |= {c.key for c in found if not _is_of(c, *rows[c.case, c.variant], environment)}
-    return outdated
+def revised(cells: Mapping[CellKey, Cell], project: Project, runner: Runner) -> dict[CellKey, Cell]:
+    """The cells that the project still has, each marked as outdated or current, and without secrets."""
+    rows = [(case, variant) for case in project.cases for variant in case.variants]
+    measured_in = {environment for _, _, environment in cells}
+    found: dict[CellKey, Cell] = {}
+    for environment in (one for one in project.environments if one.name in measured_in):
+        lock, is_stale = None, False
+        try:
+            lock = stored_lock(environment, project.locks, project.root)
+        except BadInput as error:  # a damaged lock says nothing against the cells
+            is_stale = isinstance(error, StaleLock)
+        packages = lock and lock.packages
+        lock_hash, base = lock.digest if lock else "", base_hash(environment, runner.images)
+        for case, variant in rows:
+            if cell := cells.get((case.name, variant.name, environment.name)):
+                today = partial(fingerprint, case, variant, environment, lock_hash=lock_hash, base_hash=base)
+                is_current = not is_stale and packages in (None, cell.packages)
+                is_current = is_current and _still_holds(cell, variant, today, runner.conditions.timeout)
+                found[cell.key] = _marked(cell, is_current, today)
+    return found
 
 
-def _of_another_lock(cells: list[Cell], environment: Environment, project: Project) -> set[CellKey]:
-    try:
-        lock = stored_lock(environment, project.locks, project.root)
-    except StaleLock:
-        return {cell.key for cell in cells}
-    except BadInput:  # a damaged lock says nothing against the cells
-        return set()
-    if lock is None:
-        return set()
-    digest, packages = lock.digest, lock.packages
-    return {
-        cell.key
-        for cell in cells
-        if cell.packages != packages or (cell.provenance and cell.provenance.lock_hash != digest)
-    }
-
-
-def _is_of(cell: Cell, case: Case, variant: Variant, environment: Environment) -> bool:
-    lacks = bool(unmet(variant.needs, cell.packages))
+def _still_holds(
+    cell: Cell, variant: Variant, today: Callable[..., Fingerprint], timeout: float | None
+) -> bool:
+    """--set-env is part of what a cell shows. Another time limit matters if it would change an attempt."""
+    lacks_needs = bool(unmet(variant.needs, cell.packages))
     if not (then := cell.provenance):
-        return lacks or cell.outcome is not Outcome.SKIPPED
-    # The options of that run are no change to the case.
-    as_run = Conditions(timeout=then.timeout, variables=then.variables).applied_to(variant, environment)
-    return not lacks and case.digest(as_run) == then.case_hash
+        return lacks_needs or not cell.lacks_needs
+    return (
+        not lacks_needs
+        and not then.differences(today(timeout=then.timeout, variables=then.variables))
+        and (timeout == then.timeout or end_alike(cell.attempts, then.timeout, variant.timeout))
+    )
+
+
+def _marked(cell: Cell, is_current: bool, today: Callable[..., Fingerprint]) -> Cell:
+    """A hash that covered a secret is replaced. That of an outdated cell must go on matching nothing."""
+    cell = replace(cell_without_secrets(cell), outdated=not is_current)
+    if (then := cell.provenance) and not then.case_hash:
+        case_hash = today(timeout=then.timeout, variables=then.variables).case_hash if is_current else "-"
+        cell = replace(cell, provenance=replace(then, case_hash=case_hash))
+    return cell

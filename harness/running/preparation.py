@@ -1,45 +1,37 @@
 """One environment made ready for attempts: locked, fetched, imported, and perhaps built as an image."""
 
-import re
 import threading
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable
 from contextlib import ExitStack
 from datetime import UTC, datetime, timedelta
-from functools import cached_property
-from itertools import chain
+from functools import cached_property, partial
 from pathlib import Path
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING, NamedTuple, TypeVar
 
 from harness.engines.engine import Root, hold_name
 from harness.engines.session import pack_files
 from harness.environments import base, prefixes
 from harness.environments.cache.records import DAY, remembered
-from harness.environments.faults import publishable
-from harness.environments.fetcher import Product
-from harness.environments.layers import Layer
+from harness.environments.fetcher import Fetcher
 from harness.environments.locking import lock_environment, with_local_hashes
 from harness.environments.locks import Lock, read_lock, write_lock
-from harness.environments.prefixes import Prefix
-from harness.environments.python_packages import entry_name
 from harness.environments.settings import conda_forge_mirror, index_url
 from harness.errors import BadInput, Broken, Obstacle, Unavailable
 from harness.files import digest_of
-from harness.spec.model import GIB, PREFIX, Case, Environment, Limits
-from harness.verdicts.exceptions import raised
-from harness.verdicts.outcomes import outcome_of
+from harness.running.cores import Cores
+from harness.running.disk import Disk
+from harness.running.image_building import BASE_SIZE, ImageBuilder, base_hash
+from harness.running.isolated import run_in_prefix, run_in_root
+from harness.running.sessions import Sessions
+from harness.spec.model import Case, Environment
 
 if TYPE_CHECKING:
-    from harness.running.runner import Runner
+    from harness.engines.images import Images
 
 T = TypeVar("T")
 
-_BUILD_LIMITS = Limits(memory=8 * GIB, scratch=4 * GIB, processes=4096)
-_BUILD_TIMEOUT = 1800
-BASE_SIZE = 130_000_000
 # Before an environment is locked its size is unknown; few are larger than this.
 _UNLOCKED_SIZE = 2_000_000_000
-# A wheel of this size that went into an image is not kept a second time. Toolchains are, being shared.
-_WORTH_DROPPING = 100_000_000
 
 
 class StaleLock(BadInput):
@@ -47,6 +39,7 @@ class StaleLock(BadInput):
 
 
 def stored_lock(environment: Environment, locks: Path | None, root: Path) -> Lock | None:
+    """The environment's lock from the folder `locks`, if it is there. Local wheels are under `root`."""
     if locks is None or environment.floating or not (path := locks / f"{environment.name}.json").is_file():
         return None
     lock = read_lock(path)
@@ -58,27 +51,49 @@ def stored_lock(environment: Environment, locks: Path | None, root: Path) -> Loc
     return lock
 
 
-def has_current_lock(environment: Environment, locks: Path, root: Path) -> bool:
+def current_lock(environment: Environment, locks: Path, root: Path) -> Lock | None:
+    """Like `stored_lock`, but a stale or damaged lock counts as none."""
     try:
-        return stored_lock(environment, locks, root) is not None
+        return stored_lock(environment, locks, root)
     except BadInput:
-        return False
+        return None
+
+
+def has_current_lock(environment: Environment, locks: Path, root: Path) -> bool:
+    return current_lock(environment, locks, root) is not None
+
+
+class Resources(NamedTuple):
+    """What all the environments of a run share."""
+
+    fetcher: Fetcher
+    sessions: Sessions
+    cores: Cores
+    disk: Disk
+    images: "Images | None"  # None in the sandbox
+    image_builder: ImageBuilder | None  # None where prefixes are mounted on the base
 
 
 class PreparedEnvironment:
-    """Everything is done on first use and once, whichever threads ask. So is a failure."""
+    """Prepares the environment once, on first use. Later callers get the same result or the same error."""
 
-    def __init__(self, runner: "Runner", environment: Environment, anew: bool = False) -> None:
-        self._runner = runner
-        self._fetcher = runner.fetcher
-        self.environment = with_local_hashes(environment, runner.fetcher.root)
+    def __init__(
+        self, environment: Environment, resources: Resources, locks: Path | None, known_lock: Lock | None
+    ) -> None:
+        """A lock that has to be made is written into the folder `locks`, or without one into the cache."""
+        self._fetcher, self._sessions, self._cores, self._disk, self._images, self._builder = resources
+        self.environment = with_local_hashes(environment, self._fetcher.root)
+        self.known_lock = known_lock
+        self.repairs = 0  # how often its files were found damaged
+        self._locks = locks
+        self.isolated = partial(run_in_prefix, self._sessions, self.environment)
         self._holds = ExitStack()
         self._guard = threading.RLock()
         self._failure: Broken | Unavailable | None = None
         self._root: Root | None = None
+        self._is_checked = False
         self._case_guards: dict[str, threading.Lock] = {}
         self._files: dict[str, bytes | Broken] = {}
-        self.known_lock = None if anew else stored_lock(environment, runner.locks, runner.fetcher.root)
 
     def lock(self) -> Lock:
         with self._guard:
@@ -93,20 +108,20 @@ class PreparedEnvironment:
     def root(self) -> Root:
         with self._guard:
             if self._root is None:
-                lock = self.lock()
-                self._root = self._once(lambda: self._make_root(lock))
+                self._root = self._once(partial(self._make_root, self.lock()))
             return self._root
 
     def files_for(self, case: Case) -> bytes:
         """The case's files and what its build made here, packed for a supervisor."""
         key = digest_of(case.files, case.executables, case.build)
         with self._case_guards.setdefault(key, threading.Lock()):
-            if key not in self._files:
+            if (files := self._files.get(key)) is None:
                 try:
-                    self._files[key] = pack_files(case.files, case.executables, self._build(case, key))
+                    files = pack_files(case.files, case.executables, self._build(case, key))
                 except Broken as error:
-                    self._files[key] = error
-        if isinstance(files := self._files[key], Broken):
+                    files = error
+                self._files[key] = files
+        if isinstance(files, Broken):
             raise files
         return files
 
@@ -114,172 +129,132 @@ class PreparedEnvironment:
         """Ends its containers, and lets its files be evicted. It can be used again afterwards."""
         with self._guard:
             if self._root:
-                self._runner.sessions.release(self._root)
+                self._sessions.release(self._root)
             self._root = None
             self._files.clear()
             self._holds.close()
 
+    def check_files(self) -> None:
+        """Reads its cached files in full, the first time that it is asked, and repairs what is damaged."""
+        with self._guard:
+            if self._is_checked or (self._root and self._root.image):  # checked before the image was built
+                return
+            if self._find_damage(self.lock()):
+                self._failure = None
+                self.release()
+
     def image_tag(self, lock: Lock) -> str | None:
-        if self._runner.images is None or not self._runner.builds_images:
-            return None
-        environment = self.environment
-        below = (
-            self._runner.images.identity(environment.base_image)
-            if environment.base_image
-            else base.base_entry(lock.glibc)
-        )
-        version = digest_of(prefixes.prefix_entry(environment, lock), below, base.supervisor_entry())[:16]
-        repository = re.sub(r"[^a-z0-9.]+|[.]{2,}", "-", environment.name.lower()).strip(".-")
-        return f"crashmatrix/{repository}:{version}"
+        return self._builder.tag(self.environment, lock) if self._builder else None
 
     def cost(self, lock: Lock) -> tuple[dict[str, int], int]:
         """What is still to be downloaded, by cache entry, and the bytes that will be stored."""
-        store, tag = self._fetcher.store, self.image_tag(lock)
-        if tag and self._runner.images and self._runner.images.identity(tag):
+        store, builder = self._fetcher.store, self._builder
+        if builder and builder.has(builder.tag(self.environment, lock)):
             return {}, 0
-        stored = lock.installed_size + BASE_SIZE if tag else 0
+        image_size = lock.installed_size + BASE_SIZE if builder else 0
         if store.has(prefixes.prefix_entry(self.environment, lock)):
-            return {}, stored
+            return {}, image_size
         sizes = prefixes.download_sizes(lock) | base.download_sizes(lock.glibc)
-        return {
-            name: size for name, size in sizes.items() if not store.has(name)
-        }, stored or lock.installed_size
+        absent = {name: size for name, size in sizes.items() if not store.has(name)}
+        return absent, image_size or lock.installed_size
 
     def _once(self, make: Callable[[], T]) -> T:
         if self._failure is None:
             try:
-                self._check_base()
+                self._fetch_base_image()
                 return make()
             except (Broken, Unavailable) as error:
                 self._failure = error
                 self._holds.close()
         raise self._failure
 
-    def _check_base(self) -> None:
+    def _fetch_base_image(self) -> None:
         if base_image := self.environment.base_image:
-            if self._runner.images is None:
+            if self._images is None:
                 raise Unavailable(f"Its base image, {base_image}, needs Docker.", "Use --engine docker.")
-            self._runner.images.base_identity(base_image)
+            self._images.base_identity(base_image)
 
     def _make_lock(self) -> Lock:
         environment = self.environment
-
-        def make() -> Lock:
-            size = _UNLOCKED_SIZE if self._runner.locks else 0
-            with (
-                self._runner.disk.tenancy(environment.name, size, is_guess=True),
-                self._runner.cores.turn(counted=False),
-                ExitStack() as holds,
-                self._fetcher.progress.task(f"locking {environment.name}"),
-            ):
-                return lock_environment(self._fetcher, environment, self._isolated, holds)
-
-        if self._runner.locks is None and not environment.floating:
-            question = (
-                "lock",
-                conda_forge_mirror(),
-                index_url(),
-                environment.request_digest,
-                environment.imports,
-                environment.base_image,
-            )
+        if self._locks is None and not environment.floating:
+            request = (environment.request_digest, environment.imports, environment.base_image)
+            question = ("lock", conda_forge_mirror(), index_url(), *request)
             is_settled = environment.date and environment.date < datetime.now(UTC) - timedelta(days=1)
-            return remembered(self._fetcher.store, question, Lock, float("inf") if is_settled else DAY, make)
-        lock = make()
-        if self._runner.locks and not environment.floating:
-            write_lock(lock, self._runner.locks / f"{environment.name}.json")
+            lifetime = float("inf") if is_settled else DAY
+            return remembered(self._fetcher.store, question, Lock, lifetime, self._resolve)
+        lock = self._resolve()
+        if self._locks and not environment.floating:
+            write_lock(lock, self._locks / f"{environment.name}.json")
         for note in lock.notes:
             self._fetcher.progress.say(f"{environment.name}: {note}")
         return lock
 
+    def _resolve(self) -> Lock:
+        name = self.environment.name
+        with (
+            self._disk.reservation(name, _UNLOCKED_SIZE if self._locks else 0, is_guess=True),
+            self._cores.turn(counted=False),
+            ExitStack() as holds,
+            self._fetcher.progress.task(f"locking {name}"),
+        ):
+            return lock_environment(self._fetcher, self.environment, self.isolated, holds)
+
     def _make_root(self, lock: Lock) -> Root:
-        environment, runner, tag = self.environment, self._runner, self.image_tag(lock)
-        entry = prefixes.prefix_entry(environment, lock)
-        # Held first, so that what is found to be there stays there.
-        tenancy = self._holds.enter_context(ExitStack())
-        self._fetcher.store.hold(hold_name(tag) if tag else entry, self._holds)
+        environment, tag = self.environment, self.image_tag(lock)
+        # Entered first, so that it ends last: whoever waits for room can then evict what was held here.
+        reserved = self._holds.enter_context(ExitStack())
+        self._fetcher.store.hold(
+            hold_name(tag) if tag else prefixes.prefix_entry(environment, lock), self._holds
+        )
         # Making room may evict the very parts that are cached now, so none of them is counted on.
         _, stored = self.cost(lock)
-        peak = (
-            stored and stored + sum(prefixes.download_sizes(lock).values()) + bool(tag) * lock.installed_size
+        passing = sum(prefixes.download_sizes(lock).values()) + (lock.installed_size if tag else 0)
+        written = reserved.enter_context(
+            self._disk.reservation(environment.name, stored and stored + passing)
         )
-        written = tenancy.enter_context(runner.disk.tenancy(environment.name, peak))
-        root = Root(lock.glibc, environment.base_image, image=tag)
-        with runner.cores.turn(counted=False):
-            if tag:
-                self._make_image(lock, tag)
+        folder = None
+        with self._cores.turn(counted=False), ExitStack() as parts:
+            if self._builder:
+                if stored:  # an image would keep the damage long after the cache was repaired
+                    self._find_damage(lock)
+                self._builder.provide(environment, lock, self.isolated)
             else:
-                with ExitStack() as parts:
-                    root = root._replace(
-                        prefix=Prefix(self._fetcher, environment, lock, self._isolated, parts).folder()
-                    )
+                folder = prefixes.Prefix(self._fetcher, environment, lock, self.isolated, parts).folder()
         written()
-        return root
+        return Root(lock.glibc, environment.base_image, prefix=folder, image=tag)
 
-    def _make_image(self, lock: Lock, tag: str) -> None:
-        images, registry, store = self._runner.images, self._runner.registry, self._fetcher.store
-        assert images is not None
-        with store.making(hold_name(tag)):
-            pulled = not images.identity(tag) and registry is not None and images.pull(registry, tag)
-            if not images.identity(tag):
-                with ExitStack() as parts:
-                    prefix = Prefix(self._fetcher, self.environment, lock, self._isolated, parts)
-                    prefix.fetch()
-                    layers = [Layer(base.supervisor_home(self._fetcher, parts)).under(base.SUPERVISOR_HOME)]
-                    if not self.environment.base_image:
-                        layers.insert(0, Layer(base.base_root(self._fetcher, lock.glibc, parts)))
-                    everything = chain(layers, (layer.under(PREFIX) for layer in prefix.layers()))
-                    images.build(
-                        tag, everything, self.environment.base_image, lock.installed_size + BASE_SIZE
-                    )
-                large = [entry_name(wheel, lock) for wheel in lock.pypi if wheel.size > _WORTH_DROPPING]
-                for name in [prefix.entry, *large] if large else []:
-                    store.remove(name)
-        if registry and self._runner.pushes and not pulled:
-            try:
-                images.push(registry, tag)
-            except Unavailable as error:
-                self._runner.push_failures.append(str(error))
-
-    def _isolated(self, prefix: Path, command: Sequence[str], files: Mapping[str, bytes]) -> Product:
-        root = Root(self.environment.glibc, self.environment.base_image, prefix=prefix)
-        try:
-            return self._produce(root, pack_files(files), command)
-        finally:
-            self._runner.sessions.release(root)
-
-    def _produce(self, root: Root, files: bytes, command: Sequence[str]) -> Product:
-        variables = self.environment.variables
-        # Untraced, since only the first process decides: a compiler's probes may crash on purpose.
-        attempt, archive = self._runner.sessions.use(
-            root,
-            _BUILD_LIMITS,
-            lambda session: session.attempt(
-                files, command, variables, _BUILD_TIMEOUT, trace=False, collect=True
-            ),
-        )
-        if attempt.exit_status == 0 and not attempt.spoiled:
-            return Product(None, archive)
-        said = attempt.spoiled or raised(attempt.stderr) or attempt.stderr[-800:] or outcome_of(attempt)
-        return Product(publishable(str(said)), b"")
+    def _find_damage(self, lock: Lock) -> bool:
+        """The store makes a damaged entry anew when it is next asked for."""
+        self._is_checked = True
+        fetcher, prefix = self._fetcher, prefixes.prefix_entry(self.environment, lock)
+        own = [prefix] if fetcher.store.has(prefix) else [*prefixes.download_sizes(lock)]
+        if not fetcher.store.find_damage([*own, base.base_entry(lock.glibc), base.supervisor_entry()]):
+            return False
+        self.repairs += 1
+        self._sessions.release()
+        with ExitStack() as holds:  # the engine asked for these two once, and does not ask again
+            base.supervisor_home(fetcher, holds)
+            base.base_root(fetcher, lock.glibc, holds)
+        return True
 
     def _build(self, case: Case, key: str) -> bytes:
         if not case.build:
             return b""
-        root, lock = self.root(), self.lock()
+        environment, root = self.environment, self.root()
 
         def make(folder: Path) -> None:
             with (
-                self._runner.cores.turn(),
-                self._fetcher.progress.task(f"building {case.name} in {self.environment.name}"),
+                self._cores.turn(),
+                self._fetcher.progress.task(f"building {case.name} in {environment.name}"),
             ):
-                product = self._produce(root, pack_files(case.files, case.executables), case.build)
+                files = pack_files(case.files, case.executables)
+                product = run_in_root(self._sessions, root, files, case.build, environment.variables)
             if product.failure:
                 raise Broken(f"The case does not build: {product.failure}", obstacle=Obstacle.BUILD_FAILS)
             (folder / "build.tar").write_bytes(product.archive)
 
-        below = self.environment.base_image or base.base_entry(lock.glibc)
-        inputs = digest_of(key, lock.digest, self.environment.variables, below)
-        name = f"build-{inputs[:24]}"
+        inputs = digest_of(
+            key, self.lock().digest, environment.variables, base_hash(environment, self._images)
+        )
         with ExitStack() as holds:
-            return (self._fetcher.store.get(name, make, holds) / "build.tar").read_bytes()
+            return (self._fetcher.store.get(f"build-{inputs[:24]}", make, holds) / "build.tar").read_bytes()

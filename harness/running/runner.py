@@ -5,36 +5,37 @@ import platform
 import re
 import threading
 import time
-from collections.abc import Callable
 from contextlib import ExitStack
-from datetime import UTC, datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
 from msgspec import Struct
-from msgspec.structs import replace
+from msgspec.structs import asdict, replace
 
 from harness.engines.choice import open_engine
-from harness.environments.faults import without_registries
 from harness.environments.fetcher import Fetcher
 from harness.environments.locking import declared_packages
-from harness.environments.locks import Lock
+from harness.environments.prefixes import DoesNotImport
 from harness.errors import Broken, Unavailable
 from harness.files import digest_of
 from harness.progress import Progress
+from harness.redaction import scrubbed, withheld
+from harness.running.attempts import Choose, add_attempts
 from harness.running.cores import Cores
 from harness.running.disk import Disk
+from harness.running.image_building import ImageBuilder, base_hash
 from harness.running.memory import return_freed_memory
-from harness.running.preparation import PreparedEnvironment
+from harness.running.preparation import PreparedEnvironment, Resources, stored_lock
 from harness.running.sessions import Sessions
 from harness.spec.model import Case, Environment, Variant
 from harness.spec.outcomes import Outcome
 from harness.spec.versions import unmet
-from harness.verdicts.expectations import expectation_for
-from harness.verdicts.observations import Attempt
-from harness.verdicts.outcomes import outcome_of, summed_up
-from harness.verdicts.rates import FLAKY_ATTEMPTS, Need, shortfall, wants_another
-from harness.verdicts.results import Cell, Machine, Provenance
+from harness.verdicts.confidence import wants_another
+from harness.verdicts.expectations import expectation_for, surprise_in
+from harness.verdicts.identity import Fingerprint, as_run, fingerprint
+from harness.verdicts.observations import Raised
+from harness.verdicts.rates import FLAKY_ATTEMPTS, Need, shortfall
+from harness.verdicts.results import Cell, Machine, Provenance, timestamp
 
 if TYPE_CHECKING:
     from harness.engines.images import Images
@@ -42,7 +43,7 @@ if TYPE_CHECKING:
 # Past these, a pass is called inconclusive rather than tried on and on.
 MOST_ATTEMPTS = 600
 MOST_SECONDS = 300
-_MOST_SPOILED = 3
+_BLANK = Cell(case="", variant="", environment="", packages={}, outcome=Outcome.SKIPPED)
 
 
 class Conditions(Struct, frozen=True, kw_only=True):
@@ -57,8 +58,7 @@ class Conditions(Struct, frozen=True, kw_only=True):
 
     def applied_to(self, variant: Variant, environment: Environment) -> Variant:
         """The variant as it will really be run."""
-        variables = environment.variables | variant.variables | self.variables
-        return replace(variant, variables=variables, timeout=self.timeout or variant.timeout)
+        return as_run(variant, environment, self.timeout, self.variables)
 
 
 class Runner:
@@ -75,10 +75,9 @@ class Runner:
         registry: str | None = None,
         pushes: bool = False,
     ) -> None:
+        """`root` and `locks` are a project's folders. Without `builds_images`, prefixes are mounted."""
         return_freed_memory()
-        self.conditions, self.locks, self.builds_images = conditions, locks, builds_images
-        self.registry, self.pushes = registry, pushes
-        self.push_failures: list[str] = []
+        self.conditions, self._locks = conditions, locks
         self.fetcher = Fetcher(progress, root)
         self.fetcher.store.sweep()
         self._holds = ExitStack()
@@ -89,7 +88,12 @@ class Runner:
         self.images: Images | None = getattr(self.engine, "images", None)
         self.cores = Cores(conditions.jobs or len(os.sched_getaffinity(0)))
         self.sessions = Sessions(self.engine, self.fetcher)
-        self.disk = Disk(self.fetcher.store, self.images, conditions.max_disk)
+        builder = None
+        if self.images and builds_images:
+            builder = ImageBuilder(self.images, self.fetcher, registry, pushes)
+        self.push_failures = builder.push_failures if builder else []
+        disk = Disk(self.fetcher.store, self.images, conditions.max_disk)
+        self._resources = Resources(self.fetcher, self.sessions, self.cores, disk, self.images, builder)
         self._machine = _describe_machine(self.engine.name, self.engine.version)
         self._prepared: dict[str, PreparedEnvironment] = {}
         self._guard = threading.Lock()
@@ -104,12 +108,27 @@ class Runner:
                 prepared.release()
             self._holds.close()
 
-    def prepared(self, environment: Environment) -> PreparedEnvironment:
+    def prepared(self, environment: Environment, *, relocked: bool = False) -> PreparedEnvironment:
+        """Equal environments share one. With `relocked`, the first call ignores a stored lock."""
         with self._guard:
             key = digest_of(environment)
             if key not in self._prepared:
-                self._prepared[key] = PreparedEnvironment(self, environment)
+                lock = None if relocked else stored_lock(environment, self._locks, self.fetcher.root)
+                self._prepared[key] = PreparedEnvironment(environment, self._resources, self._locks, lock)
             return self._prepared[key]
+
+    def fingerprint(self, case: Case, variant: Variant, environment: Environment) -> Fingerprint:
+        """Of the cell that `measure` would give. Its lock is unknown until the environment has one."""
+        lock = self.prepared(environment).known_lock
+        return fingerprint(
+            case,
+            variant,
+            environment,
+            lock_hash=lock.digest if lock else "",
+            base_hash=base_hash(environment, self.images),
+            timeout=self.conditions.timeout,
+            variables=withheld(self.conditions.variables),
+        )
 
     def measure(
         self, case: Case, variant: Variant, environment: Environment, *, one_hang: bool = False
@@ -118,35 +137,32 @@ class Runner:
 
         With `one_hang` the first hang ends the round, for a caller that verifies the hangs that matter.
         """
-        prepared = self.prepared(environment)
-        cell = Cell(
-            case=case.name,
-            variant=variant.name,
-            environment=environment.name,
-            packages={},
-            outcome=Outcome.SKIPPED,
-        )
+        prepared, exactly = self.prepared(environment), self.conditions.attempts
+        names = {"case": case.name, "variant": variant.name, "environment": environment.name}
+        cell = replace(_BLANK, **names)
         try:
             lock = prepared.lock()
         except (Broken, Unavailable) as error:
             declared = declared_packages(environment)
             cell = replace(cell, packages={name: version for name, version in declared.items() if version})
             lacking = _lacking_without_lock(case, variant, environment, declared)
-            return _skipped(cell, lacking) if lacking else _without_evidence(cell, error)
+            return _skipped(cell, lacking) if lacking else self._failed(cell, error, variant, environment)
         cell = replace(cell, packages=prepared.packages)
         if lacking := unmet(variant.needs, cell.packages):
             return _skipped(cell, lacking)
-        cell = replace(cell, provenance=self._provenance(case, variant, prepared, lock))
 
         def choose(so_far: Cell) -> bool | None:
-            if self.conditions.attempts:
-                return True if so_far.total < self.conditions.attempts else None
-            outcomes = [outcome for outcome, count in so_far.counts.items() for _ in range(count)]
-            return True if wants_another(outcomes) and not (one_hang and Outcome.HANG in outcomes) else None
+            if exactly:
+                return True if so_far.total < exactly else None
+            ends_at_hang = one_hang and Outcome.HANG in so_far.counts
+            return True if wants_another(so_far.counts) and not ends_at_hang else None
 
-        return self.repeat(
-            cell, case, variant, environment, choose, one_hang and not self.conditions.attempts
-        )
+        date = timestamp()
+        cell = self.repeat(cell, case, variant, environment, choose, one_hang and not exactly)
+        # Only now, since a base image has its hash once it has been pulled.
+        measured = asdict(self.fingerprint(case, variant, environment))
+        provenance = Provenance(**measured, date=date, machine=self._machine, image=prepared.image_tag(lock))
+        return replace(cell, provenance=provenance)
 
     def confirm(self, cell: Cell, case: Case, variant: Variant, environment: Environment, need: Need) -> Cell:
         """The cell with attempts added until it meets the need, or crashes after all and has a rate."""
@@ -171,79 +187,50 @@ class Runner:
         case: Case,
         variant: Variant,
         environment: Environment,
-        choose: Callable[[Cell], bool | None],
+        choose: Choose,
         trusts_hangs: bool = False,
     ) -> Cell:
-        """Adds attempts while `choose` asks for one: True for a traced one, False for an untraced one."""
-        prepared, variant = self.prepared(environment), self.conditions.applied_to(variant, environment)
+        """Adds attempts while `choose` asks for one: True for a traced one, False for an untraced one.
+
+        Unless `trusts_hangs`, a hang beside other work must repeat alone. Before a surprise is reported,
+        the environment's files are read in full; if they were damaged, the attempts are made again.
+        """
+        prepared, running = self.prepared(environment), self.conditions.applied_to(variant, environment)
         expectation = expectation_for(variant.expect, cell.packages)
         trusts_hangs |= expectation is not None and Outcome.HANG in expectation.outcomes
-        try:
-            root, files = prepared.root(), prepared.files_for(case)
+        while True:
+            repairs = prepared.repairs
+            longer, error = add_attempts(
+                self._resources, prepared, cell, case, running, choose, trusts_hangs, self.conditions.attempts
+            )
+            # A crash stays seen, and so does an earlier round. A first round cut short proves too little.
+            if error and not (longer.outcome.is_bad or cell.outcome.is_evidence):
+                longer = self._failed(longer, error, variant, environment)
+            is_rated = expectation is not None and longer.outcome.is_evidence
+            is_surprising = (
+                surprise_in(longer, expectation) if is_rated else longer.outcome is not Outcome.PASS
+            )
+            if is_surprising and longer.outcome is not Outcome.UNAVAILABLE:
+                prepared.check_files()
+            if prepared.repairs == repairs:
+                return longer
 
-            def attempt(trace: bool, alone: bool = False) -> tuple[Attempt, bool]:
-                with self.cores.turn(alone=alone) as turn:
-                    seen, _ = self.sessions.use(
-                        root,
-                        variant.limits,
-                        lambda session: session.attempt(
-                            files,
-                            variant.command,
-                            variant.variables,
-                            variant.timeout,
-                            trace=trace,
-                            on_idle=turn.set_idle,
-                        ),
-                    )
-                stdout, stderr = map(without_registries, (seen.stdout, seen.stderr))
-                return replace(seen, stdout=stdout, stderr=stderr), turn.had_company
-
-            while len(cell.attempts) - cell.total < _MOST_SPOILED and (trace := choose(cell)) is not None:
-                seen, had_company = attempt(trace)
-                new = [seen]
-                if (
-                    outcome_of(seen) is Outcome.HANG
-                    and had_company
-                    and not (trusts_hangs or Outcome.HANG in cell.counts)
-                ):
-                    again, _ = attempt(trace, alone=True)
-                    if outcome_of(again) is not Outcome.HANG:
-                        new = [
-                            replace(
-                                seen, spoiled="One attempt hung beside other work, but not when run alone."
-                            ),
-                            again,
-                        ]
-                    else:
-                        new = [again] if self.conditions.attempts == cell.total + 1 else [seen, again]
-                cell = _with_attempts(cell, new)
-        except (Broken, Unavailable) as error:
-            # A crash that was seen stays seen; passes cut short prove too little.
-            return cell if cell.outcome.is_bad else _without_evidence(cell, error)
-        return cell
-
-    def _provenance(
-        self, case: Case, variant: Variant, prepared: PreparedEnvironment, lock: Lock
-    ) -> Provenance:
-        environment = prepared.environment
-        variant = self.conditions.applied_to(variant, environment)
-        return Provenance(
-            date=f"{datetime.now(UTC):%Y-%m-%dT%H:%M:%SZ}",
-            machine=self._machine,
-            glibc=f"that of {environment.base_image}" if environment.base_image else lock.glibc,
-            image=prepared.image_tag(lock),
-            lock_hash=lock.digest,
-            case_hash=case.digest(variant),
-            timeout=variant.timeout,
-            variables=self.conditions.variables,
+    def _failed(
+        self, cell: Cell, error: Broken | Unavailable, variant: Variant, environment: Environment
+    ) -> Cell:
+        variables, exception = self.conditions.applied_to(variant, environment).variables, None
+        if isinstance(error, DoesNotImport):
+            first = error.failures[0]
+            exception = Raised(first.exception_type, scrubbed(first.message, variables))
+        return replace(
+            cell,
+            outcome=Outcome.BROKEN if isinstance(error, Broken) else Outcome.UNAVAILABLE,
+            reason=scrubbed(error.message, variables),
+            obstacle=error.obstacle,
+            exception=exception,
+            counts={},
+            attempts=(),
         )
-
-
-def _with_attempts(cell: Cell, new: list[Attempt]) -> Cell:
-    """One passing attempt's log is enough."""
-    logged = Outcome.PASS in cell.counts
-    kept = (replace(a, stdout="", stderr="") if logged and outcome_of(a) is Outcome.PASS else a for a in new)
-    return summed_up(replace(cell, attempts=(*cell.attempts, *kept)))
 
 
 def _lacking_without_lock(
@@ -262,19 +249,6 @@ def _lacking_without_lock(
 
 def _skipped(cell: Cell, lacking: list[str]) -> Cell:
     return replace(cell, outcome=Outcome.SKIPPED, reason=f"needs {', '.join(lacking)}")
-
-
-def _without_evidence(cell: Cell, error: Broken | Unavailable) -> Cell:
-    outcome = Outcome.BROKEN if isinstance(error, Broken) else Outcome.UNAVAILABLE
-    return replace(
-        cell,
-        outcome=outcome,
-        reason=error.message,
-        obstacle=error.obstacle,
-        exception=getattr(error, "exception", None),
-        counts={},
-        attempts=(),
-    )
 
 
 def _describe_machine(engine: str, version: str) -> Machine:

@@ -41,17 +41,21 @@ class Sessions:
                 self._engine.check_alive()
                 cause = lost
             else:
-                if session.is_marked:
-                    self._discard([session])
-                else:
-                    with self._guard:
+                with self._guard:
+                    if is_reusable := not session.is_marked:
                         self._free.append(session)
+                if not is_reusable:
+                    self._discard([session])
                 return result
         raise Broken(f"No attempt could be observed: {cause}")
 
-    def release(self, root: Root) -> None:
+    def release(self, root: Root | None = None) -> None:
+        """Ends the containers on this root, or all of them. One that is busy ends after its attempt."""
         with self._guard:
-            unused = [session for session in self._free if self._open[session][0] == root]
+            ending = [session for session, (its, _) in self._open.items() if root in (None, its)]
+            for session in ending:
+                session.is_marked = True
+            unused = [session for session in self._free if session in ending]
             self._free = [session for session in self._free if session not in unused]
         self._discard(unused)
 

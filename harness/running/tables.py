@@ -9,11 +9,11 @@ from harness.environments.locks import Lock
 from harness.spec.model import Case, Environment
 from harness.verdicts.merging import in_table_order
 from harness.verdicts.rating import rated
-from harness.verdicts.results import CaseInfo, Cell, EnvironmentInfo, Results
+from harness.verdicts.results import CaseInfo, Cell, EnvironmentInfo, Results, case_without_secrets
 
 
 def case_info(case: Case) -> CaseInfo:
-    return msgspec.convert(case, CaseInfo, from_attributes=True)
+    return case_without_secrets(msgspec.convert(case, CaseInfo, from_attributes=True))
 
 
 def environment_info(environment: Environment, lock: Lock | None) -> EnvironmentInfo:

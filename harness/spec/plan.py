@@ -3,26 +3,41 @@
 import re
 from collections.abc import Collection, Sequence
 from fnmatch import filter as matching_glob
+from typing import NamedTuple
 
 from msgspec import Struct
 from msgspec.structs import replace
 
 from harness.errors import BadInput
 from harness.files import digest_of
-from harness.spec.model import Case, Environment, Project
+from harness.spec.model import Case, Environment, Project, Variant
 from harness.spec.versions import natural_key
 from harness.text import listed, quoted, suggest
+
+
+class PlannedCell(NamedTuple):
+    case: Case
+    variant: Variant
+    environment: Environment
+
+    @property
+    def key(self) -> tuple[str, str, str]:
+        return (self.case.name, self.variant.name, self.environment.name)
 
 
 class Plan(Struct, frozen=True, kw_only=True):
     environments: tuple[Environment, ...]
     cases: tuple[Case, ...]
-    case_digests: dict[tuple[str, str], str]  # Case.digest, by the names of case and variant
     digest: str  # of the whole plan: its shards keep it, so that they can be told to belong together
 
     @property
     def cells_per_environment(self) -> int:
-        return len(self.case_digests)
+        return sum(len(case.variants) for case in self.cases)
+
+    @property
+    def cells(self) -> list[PlannedCell]:
+        rows = [(case, variant) for case in self.cases for variant in case.variants]
+        return [PlannedCell(*row, environment) for environment in self.environments for row in rows]
 
     def shard(self, index: int, count: int) -> "Plan":
         """Deals environments out in the order of their names, since neighbours cost about the same."""
@@ -44,12 +59,8 @@ def select(
     conditions = {
         one.name: (one.request_digest, one.variables, one.base_image) for one in chosen_environments
     }
-    return Plan(
-        environments=chosen_environments,
-        cases=chosen_cases,
-        case_digests=case_digests,
-        digest=digest_of(conditions, sorted(case_digests.items())),
-    )
+    digest = digest_of(conditions, sorted(case_digests.items()))
+    return Plan(environments=chosen_environments, cases=chosen_cases, digest=digest)
 
 
 def select_cell(project: Project, case: str, environments: Sequence[str]) -> tuple[Case, Environment]:

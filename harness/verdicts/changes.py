@@ -1,12 +1,12 @@
 """What changed between two tables, told from the noise of a flaky rate, and the history that this takes."""
 
 from collections.abc import Callable, Sequence
-from math import exp, lgamma
-from typing import NamedTuple, get_args
+from typing import get_args
 
 from msgspec.structs import replace
 
 from harness.spec.outcomes import Outcome
+from harness.verdicts.confidence import Rate, luck
 from harness.verdicts.outcomes import summed_up
 from harness.verdicts.results import Cell, CellKey, Change, ChangeKind, Gap, PastNight, Results
 from harness.verdicts.signatures import same_crash
@@ -15,20 +15,9 @@ from harness.verdicts.summaries import is_clear
 HISTORY = 14  # runs kept for each cell
 CHANCE = 0.02  # a difference that luck gives more often than this is noise
 _MOST_PACKAGES = 4
+_CHANGED = {"case": "the case or its options changed", "lock": "the lock changed", "base": "the base changed"}
 
 _Finding = tuple[ChangeKind, str]
-
-
-class _Rate(NamedTuple):
-    hits: int
-    total: int
-
-    def plus(self, other: "_Rate") -> "_Rate":
-        return _Rate(self.hits + other.hits, self.total + other.total)
-
-    @property
-    def is_mixed(self) -> bool:
-        return 0 < self.hits < self.total
 
 
 def with_history(old: Results, new: Results) -> Results:
@@ -70,9 +59,10 @@ def changes(old: Results, new: Results) -> tuple[Change, ...]:
         earlier = before.get(cell.key)
         if cell.outcome is Outcome.SKIPPED and cell.key not in pasts:
             continue
-        if not _is_same_measurement(earlier, cell) and (
-            finding := _compare(earlier, pasts.get(cell.key, ()), cell)
-        ):
+        if earlier and _is_kept(earlier, cell):
+            if cell.failed_rerun and not earlier.failed_rerun:
+                found[cell.key] = "lost evidence", f"a rerun was {cell.failed_rerun.outcome}"
+        elif finding := _compare(earlier, pasts.get(cell.key, ()), cell):
             causes = _causes(earlier, cell, deciding.get(cell.case, ())) if earlier else []
             found[cell.key] = finding[0], "; ".join([finding[1], *causes])
     for key in new.missing():
@@ -85,13 +75,10 @@ def changes(old: Results, new: Results) -> tuple[Change, ...]:
     return tuple(sorted(listed, key=lambda change: get_args(ChangeKind).index(change.kind)))
 
 
-def _is_same_measurement(old: Cell | None, new: Cell) -> bool:
-    """As when a filtered run has kept the cell."""
-    if old is None or new.provenance is None:
-        return False
-    return all(
-        getattr(old, name) == getattr(new, name) for name in ("provenance", "counts", "signature", "attempts")
-    )
+def _is_kept(old: Cell, new: Cell) -> bool:
+    """Whether both tables hold the very same attempts, as when a filtered run has kept the cell."""
+    fields = ("provenance", "counts", "signature", "attempts")
+    return new.provenance is not None and all(getattr(old, name) == getattr(new, name) for name in fields)
 
 
 def _pasts(old: Results, new: Results) -> dict[CellKey, tuple[PastNight, ...]]:
@@ -99,7 +86,7 @@ def _pasts(old: Results, new: Results) -> dict[CellKey, tuple[PastNight, ...]]:
     latest = max((cell.provenance.date for cell in old.cells if cell.provenance), default="")
     pasts = {gap.key: gap.history for gap in old.gaps}
     for cell in old.cells:
-        if cell.key in now and _is_same_measurement(cell, now[cell.key]):
+        if cell.key in now and _is_kept(cell, now[cell.key]):
             pasts[cell.key] = cell.history
         elif cell.outcome is not Outcome.SKIPPED:
             pasts[cell.key] = (*cell.history, _night(cell, latest))
@@ -203,35 +190,20 @@ def _has_shifted(
 ) -> bool | None:
     """Whether the share of the counted outcomes moved by more than luck explains. None: it did not move."""
     *before, last, now = (
-        _Rate(sum(n for outcome, n in night.counts.items() if counted(outcome)), sum(night.counts.values()))
+        Rate(sum(n for outcome, n in night.counts.items() if counted(outcome)), sum(night.counts.values()))
         for night in (*nights, new)
     )
-    if last.hits * now.total == now.hits * last.total:
+    if last.failed * now.total == now.failed * last.total:
         return None
     # A cell whose attempts always agree gets only two or three, and is taken at its word.
-    if not any(rate.is_mixed for rate in (*before, last, now)):
+    if not any(rate.is_flaky for rate in (*before, last, now)):
         return True
     usual = last
     for rate in reversed(before):
-        if _luck(usual, rate) < CHANCE:  # an earlier change, past which nothing tells today's rate
+        if luck(usual, rate) < CHANCE:  # an earlier change, past which nothing tells today's rate
             break
         usual = usual.plus(rate)
-    return _luck(usual, now) < CHANCE
-
-
-def _luck(a: _Rate, b: _Rate) -> float:
-    """Fisher's exact test, one-sided: how often one common rate gives two samples this far apart."""
-    if a.hits * b.total < b.hits * a.total:
-        a, b = b, a
-    both = a.plus(b)
-
-    def ways(n: int, k: int) -> float:
-        return lgamma(n + 1) - lgamma(k + 1) - lgamma(n - k + 1)
-
-    return sum(
-        exp(ways(a.total, k) + ways(b.total, both.hits - k) - ways(both.total, both.hits))
-        for k in range(a.hits, min(a.total, both.hits) + 1)
-    )
+    return luck(usual, now) < CHANCE
 
 
 def _said(night: PastNight) -> str:
@@ -256,9 +228,7 @@ def _causes(old: Cell, new: Cell, deciding: Sequence[str]) -> list[str]:
     ]
     if len(moved) > _MOST_PACKAGES:
         moved[_MOST_PACKAGES:] = [f"{len(moved) - _MOST_PACKAGES} more packages"]
-    causes = (
-        ", ".join(moved) or (then.lock_hash != now.lock_hash and "the lock changed"),
-        then.case_hash != now.case_hash and "the case or its options changed",
-        then.machine.cpu != now.machine.cpu and "on another kind of processor",
-    )
-    return [cause for cause in causes if cause]
+    causes = [_CHANGED[part] for part in then.differences(now) if not (moved and part == "lock")]
+    if then.machine.cpu != now.machine.cpu:
+        causes.append("on another kind of processor")
+    return [", ".join(moved), *causes] if moved else causes

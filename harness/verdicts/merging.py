@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from harness.errors import BadInput
 from harness.text import listed
 from harness.verdicts.rating import rated
-from harness.verdicts.results import CaseInfo, Cell, CellKey, EnvironmentInfo, Results
+from harness.verdicts.results import CaseInfo, Cell, CellKey, EnvironmentInfo, FailedRerun, Results
 
 
 def merge(
@@ -24,7 +24,7 @@ def merge(
     oldest_first = sorted(parts.values(), key=lambda part: max((c.date for c in part.cells), default=""))
     cells: dict[CellKey, Cell] = {}
     for part in oldest_first:
-        cells |= {c.key: c for c in part.cells if c.key not in cells or c.date >= cells[c.key].date}
+        cells |= {cell.key: latest(cells.get(cell.key), cell) for cell in part.cells}
     planned = (name for part in oldest_first if part.shard for name in part.shard.cells)
     environments = {name: EnvironmentInfo(name=name) for name in planned}
     environments |= {one.name: one for part in oldest_first for one in part.environments}
@@ -42,6 +42,23 @@ def merge(
     if not merged.cells:
         raise BadInput("These results hold no cell.", "Name the folders that `crashmatrix run` wrote.")
     return merged
+
+
+def latest(earlier: Cell | None, later: Cell, date: str = "") -> Cell:
+    """The newer of two cells of one key. A rerun that gave no evidence is noted beside what was measured.
+
+    `date` is that of the later cell's run, for a cell that failed before it had a date of its own.
+    """
+    if earlier is None:
+        return later
+    if later.outcome.is_evidence:
+        return earlier if earlier.outcome.is_evidence and earlier.date > later.date else later
+    if not earlier.outcome.is_evidence or later.lacks_needs:
+        return later
+    rerun = FailedRerun(
+        date=later.date or date, outcome=later.outcome, reason=later.reason or "", obstacle=later.obstacle
+    )
+    return replace(earlier, failed_rerun=rerun)
 
 
 def in_table_order(
@@ -95,10 +112,10 @@ def _premises(part: Results) -> dict[str, object]:
     }
     measured: dict[str, set[object]] = defaultdict(set)
     for cell in part.cells:
-        if provenance := cell.provenance:
-            measured["--set-env"].add(frozenset(provenance.variables.items()))
-            measured[f"the time limit of {cell.case}/{cell.variant}"].add(provenance.timeout)
-            measured[f"the lock of {cell.environment}"].add(provenance.lock_hash)
+        if cell.provenance and not cell.outdated:
+            shared = cell.provenance.shared_parts(f"{cell.case}/{cell.variant}", cell.environment)
+            for subject, value in shared.items():
+                measured[subject].add(value)
     return {**described, **measured}
 
 

@@ -1,6 +1,7 @@
 """The format of results.json."""
 
 from collections.abc import Callable
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -10,8 +11,10 @@ from msgspec.structs import replace
 
 from harness.errors import BadInput, Obstacle
 from harness.files import json_by_lines, write_atomically
+from harness.redaction import scrubbed_fields, withheld
 from harness.spec.model import Expectation, Role
 from harness.spec.outcomes import Outcome
+from harness.verdicts.identity import Fingerprint
 from harness.verdicts.observations import Attempt, Frame, Raised, Stack
 
 SCHEMA = 1
@@ -33,6 +36,11 @@ ChangeKind = Literal[
 ]
 
 
+def timestamp() -> str:
+    """The present moment in ISO 8601 and UTC, so that sorting such texts sorts them by time."""
+    return f"{datetime.now(UTC):%Y-%m-%dT%H:%M:%SZ}"
+
+
 class Machine(Struct, frozen=True, kw_only=True):
     cpu: str
     cores: int
@@ -41,17 +49,12 @@ class Machine(Struct, frozen=True, kw_only=True):
     engine_version: str
 
 
-class Provenance(Struct, frozen=True, kw_only=True, omit_defaults=True):
-    """Where, when and on what a cell was measured."""
+class Provenance(Fingerprint, frozen=True, kw_only=True, omit_defaults=True):
+    """What a cell is a measurement of, and where and when it was measured."""
 
-    date: str  # ISO 8601, UTC
+    date: str  # as `timestamp` writes it
     machine: Machine
-    glibc: str
     image: str | None = None  # the tag; one-off questions and the sandbox use no image
-    lock_hash: str
-    case_hash: str
-    timeout: float
-    variables: dict[str, str] = {}  # from --set-env
 
 
 class PastNight(Struct, frozen=True, omit_defaults=True):
@@ -117,6 +120,11 @@ class Cell(Place, frozen=True, kw_only=True):
     def date(self) -> str:
         """When it was measured. Empty if its environment had no lock, or it was skipped."""
         return self.provenance.date if self.provenance else ""
+
+    @property
+    def lacks_needs(self) -> bool:
+        """Whether it was skipped without an attempt, as opposed to a reproducer that skipped itself."""
+        return self.outcome is Outcome.SKIPPED and self.obstacle is None
 
     @property
     def total(self) -> int:
@@ -199,7 +207,31 @@ class _Version(Struct):
 
 
 def read_results(path: Path) -> Results:
-    """Reads results.json, given it or its folder."""
+    """Reads results.json, given it or its folder. Secrets that an older release stored are left out."""
+    results = read_as_written(path)
+    cases = tuple(map(case_without_secrets, results.cases))
+    return replace(results, cases=cases, cells=tuple(map(cell_without_secrets, results.cells)))
+
+
+def case_without_secrets(case: CaseInfo) -> CaseInfo:
+    variants = (
+        replace(one, command=scrubbed_fields(one.command, one.variables), variables=withheld(one.variables))
+        for one in case.variants
+    )
+    return replace(case, variants=tuple(variants))
+
+
+def cell_without_secrets(cell: Cell) -> Cell:
+    then = cell.provenance
+    if then is None or (variables := withheld(then.variables)) == then.variables:
+        return cell
+    attempts, exception = scrubbed_fields((cell.attempts, cell.exception), then.variables)
+    # The hash covers the secret, and so lets it be guessed.
+    provenance = replace(then, variables=variables, case_hash="")
+    return replace(cell, attempts=attempts, exception=exception, provenance=provenance)
+
+
+def read_as_written(path: Path) -> Results:
     file = path / RESULTS_FILE if path.is_dir() else path
     try:
         text = file.read_text(encoding="utf-8-sig")

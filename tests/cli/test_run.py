@@ -166,9 +166,10 @@ def test_an_old_journal_does_not_replace_newer_cells(project, crashmatrix):
     [cell] = stored(project)
     cell |= {"outcome": "pass", "attempts": []}
     cell["provenance"]["date"] = "2020-01-01T00:00:00Z"
-    (project / "results/journal.jsonl").write_text(json.dumps(cell))
+    (project / "results/journal.jsonl").write_text("\n" + json.dumps(cell, separators=(",", ":")))
     crashmatrix("run", "--engine=sandbox", "--case=demo/bad", "--env=new")
     assert table(stored(project)) == {("bad", "old"): "segfault", ("bad", "new"): "pass"}
+    assert not (project / "results/journal.jsonl").exists()
 
 
 def test_a_search_does_not_replace_the_table_of_a_case_with_its_name(project, crashmatrix):

@@ -6,9 +6,10 @@ import time
 import pytest
 from msgspec.structs import replace
 
+from harness.running.confirming import confirm, confirm_passes
 from harness.running.runner import Conditions, Runner
 from harness.spec.model import Case, DirectWheel, Environment, Variant
-from harness.verdicts.rates import Need
+from harness.verdicts.confidence import Need
 
 PYTHON = Environment(name="python-3.12", python="3.12")
 CRASH = "import ctypes; ctypes.string_at(8)"
@@ -46,14 +47,15 @@ def test_a_fixed_number_of_attempts_gives_a_rate_and_is_never_added_to():
     source = f"import os\nif os.urandom(1)[0] % 2: {CRASH}"
     with Runner(Conditions(engine="sandbox", attempts=30)) as runner:
         flaky = runner.measure(*cell_for(source))
-        passed = runner.confirm(runner.measure(*cell_for("")), *cell_for(""), Need(50, 50, "a test"))
+        passed = runner.measure(*cell_for(""))
+        assert not confirm_passes(runner, lambda: [("key", passed, Need(50, 50))], print)
     assert (flaky.outcome, flaky.total, set(flaky.counts)) == ("segfault", 30, {"segfault", "pass"})
     assert passed.counts == {"pass": 30}
 
 
 def test_a_pass_is_confirmed_traced_and_untraced(runner):
     job = cell_for("print('fine')")
-    cell = runner.confirm(runner.measure(*job), *job, Need(5, 4, "a test"))
+    cell = confirm(runner, runner.measure(*job), *job, Need(5, 4))
     assert sorted(attempt.traced for attempt in cell.attempts) == [False] * 4 + [True] * 5
     assert [attempt.stdout for attempt in cell.attempts if attempt.stdout] == ["fine\n"]
 
@@ -62,7 +64,7 @@ def test_a_crash_that_tracing_hides_is_found_by_the_confirmation(runner):
     job = cell_for(f"if 'TracerPid:\\t0' in open('/proc/self/status').read(): {CRASH}")
     first = runner.measure(*job)
     assert first.outcome == "pass"
-    assert runner.confirm(first, *job, Need(3, 3, "a test")).outcome == "segfault"
+    assert confirm(runner, first, *job, Need(3, 3)).outcome == "segfault"
 
 
 @pytest.mark.parametrize(("lasts", "outcome"), [(False, "pass"), (True, "hang")])

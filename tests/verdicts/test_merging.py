@@ -87,10 +87,25 @@ def test_mismatched_shards_are_refused(change, cause):
 
 def test_the_newest_measurement_wins_whatever_the_order():
     old, new = (measured_with(results_of(*table(n, 3)), date=f"2027-01-0{n}") for n in (1, 2))
+    old = replace(old, cells=tuple(sorted(old.cells, key=lambda c: [n.key for n in new.cells].index(c.key))))
     for parts in ({"a": old, "b": new}, {"a": new, "b": old}):
-        assert [c.outcome for c in merge(parts, allow_mismatched=True).cells] == [
-            c.outcome for c in new.cells
-        ]
+        for then, now, merged in zip(
+            old.cells, new.cells, merge(parts, allow_mismatched=True).cells, strict=True
+        ):
+            is_kept = then.outcome.is_evidence and now.outcome == "broken"
+            assert (merged.outcome, bool(merged.failed_rerun)) == (
+                (then if is_kept else now).outcome,
+                is_kept,
+            )
+
+
+def test_filtered_runs_of_different_files_are_not_joined():
+    parts = sharded(3, 2, environments=4)
+    parts = {
+        name: measured_with(replace(part, shard=None), variant_hash=name) for name, part in parts.items()
+    }
+    with pytest.raises(BadInput, match="differ in the files or settings"):
+        merge(parts)
 
 
 def test_filtered_runs_that_do_not_overlap_are_joined():

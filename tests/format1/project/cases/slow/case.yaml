@@ -1,0 +1,3 @@
+run: sleep 600
+timeout: 0.5
+expect: hang
