@@ -87,11 +87,10 @@ def test_mismatched_shards_are_refused(change, cause):
 
 def test_the_newest_measurement_wins_whatever_the_order():
     old, new = (measured_with(results_of(*table(n, 3)), date=f"2027-01-0{n}") for n in (1, 2))
-    old = replace(old, cells=tuple(sorted(old.cells, key=lambda c: [n.key for n in new.cells].index(c.key))))
+    earlier = {one.key: one for one in old.cells}
     for parts in ({"a": old, "b": new}, {"a": new, "b": old}):
-        for then, now, merged in zip(
-            old.cells, new.cells, merge(parts, allow_mismatched=True).cells, strict=True
-        ):
+        for now, merged in zip(new.cells, merge(parts, allow_mismatched=True).cells, strict=True):
+            then = earlier[now.key]
             is_kept = then.outcome.is_evidence and now.outcome == "broken"
             assert (merged.outcome, bool(merged.failed_rerun)) == (
                 (then if is_kept else now).outcome,
