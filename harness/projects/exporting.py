@@ -102,8 +102,8 @@ def _texts(
         "installer": "${BASE}" if image == _BASES[base.DEFAULT_GLIBC] else _BASES[base.DEFAULT_GLIBC],
         "conda_forge": _public_conda_forge(),
         "pypi_index": _public_index(),
-        "command": _command(variant.command, variant.variables),
-        "build_command": _command(case.build, environment.variables),
+        "command": _command(variant.command, lock.variables | variant.variables),
+        "build_command": _command(case.build, lock.variables | environment.variables),
         "seconds": math.ceil(variant.timeout),
         "attempts": max(needed, STEADY_ATTEMPTS),
         "secrets": listed(secrets, len(secrets)),
@@ -159,7 +159,7 @@ def _environment_files(fetcher: Fetcher, lock: Lock) -> dict[str, bytes]:
             files[f"environment/{package.file}"] = content
             package = replace(package, url=quote(package.file))
         wheels.append(package)
-    pins = {"conda": lock.conda, "pypi": wheels, "crates": lock.crates}
+    pins = {"conda": lock.conda, "pypi": wheels, "crates": lock.crates, "libraries": lock.libraries}
     files["environment/lock.json"] = json_by_lines(
         {"site_packages": lock.site_packages, "installer": _MICROMAMBA, **pins}
     )

@@ -41,7 +41,7 @@ def add_attempts(
                 lambda session: session.attempt(
                     files,
                     variant.command,
-                    variant.variables,
+                    prepared.lock().variables | variant.variables,
                     variant.timeout,
                     trace=trace,
                     copies_files=variant.copies_files,

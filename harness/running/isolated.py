@@ -6,7 +6,7 @@ from pathlib import Path
 from harness.engines.engine import Mount, Root
 from harness.engines.session import pack_files
 from harness.environments.faults import publishable
-from harness.environments.fetcher import Product
+from harness.environments.fetcher import CACHE_FOLDER, SOURCES_FOLDER, Product
 from harness.redaction import scrubbed
 from harness.running.sessions import Sessions
 from harness.spec.model import GIB, Environment, Limits
@@ -42,15 +42,16 @@ def run_in_prefix(
     prefix: Path,
     command: Sequence[str],
     files: Mapping[str, bytes],
+    *,
     sources: Path | None = None,
     cache: Path | None = None,
 ) -> Product:
     """With its first two arguments bound, this is the `RunIsolated` that locking and installing take.
 
-    A build from source gets `sources` read-only at /opt/sources, and `cache` writable at /opt/cache.
+    A build from source gets `sources` read-only and `cache` writable. Its recipe has its variables.
     """
-    mounts = [Mount("/opt/sources", sources)] if sources else []
-    mounts += [Mount("/opt/cache", cache, writable=True)] if cache else []
+    mounts = [Mount(SOURCES_FOLDER, sources)] if sources else []
+    mounts += [Mount(CACHE_FOLDER, cache, writable=True)] if cache else []
     root = Root(environment.glibc, environment.base_image, prefix=prefix, mounts=tuple(mounts))
     try:
         return run_in_root(

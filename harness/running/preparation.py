@@ -86,7 +86,7 @@ class PreparedEnvironment:
         self.known_lock = known_lock
         self.repairs = 0  # how often its files were found damaged
         self._locks = locks
-        self.isolated = partial(run_in_prefix, self._sessions, self.environment)
+        self._isolated = partial(run_in_prefix, self._sessions, self.environment)
         self._holds = ExitStack()
         self._guard = threading.RLock()
         self._failure: Broken | Unavailable | None = None
@@ -197,7 +197,7 @@ class PreparedEnvironment:
             ExitStack() as holds,
             self._fetcher.progress.task(f"locking {name}"),
         ):
-            return lock_environment(self._fetcher, self.environment, self.isolated, holds)
+            return lock_environment(self._fetcher, self.environment, self._isolated, holds)
 
     def _make_root(self, lock: Lock) -> Root:
         environment, tag = self.environment, self.image_tag(lock)
@@ -217,9 +217,9 @@ class PreparedEnvironment:
             if self._builder:
                 if stored:  # an image would keep the damage long after the cache was repaired
                     self._find_damage(lock)
-                self._builder.provide(environment, lock, self.isolated)
+                self._builder.provide(environment, lock, self._isolated)
             else:
-                folder = prefixes.Prefix(self._fetcher, environment, lock, self.isolated, parts).folder()
+                folder = prefixes.Prefix(self._fetcher, environment, lock, self._isolated, parts).folder()
         written()
         return Root(lock.glibc, environment.base_image, prefix=folder, image=tag)
 
@@ -241,6 +241,7 @@ class PreparedEnvironment:
         if not case.build:
             return b""
         environment, root = self.environment, self.root()
+        variables = self.lock().variables | environment.variables
 
         def make(folder: Path) -> None:
             with (
@@ -248,7 +249,7 @@ class PreparedEnvironment:
                 self._fetcher.progress.task(f"building {case.name} in {environment.name}"),
             ):
                 files = pack_files(case.files, case.executables)
-                product = run_in_root(self._sessions, root, files, case.build, environment.variables)
+                product = run_in_root(self._sessions, root, files, case.build, variables)
             if product.failure:
                 raise Broken(f"The case does not build: {product.failure}", obstacle=Obstacle.BUILD_FAILS)
             (folder / "build.tar").write_bytes(product.archive)
