@@ -38,7 +38,7 @@ def export(
     from harness.text import printable
     from harness.verdicts.results import RESULTS_FILE, Results, read_results
 
-    conditions = options.conditions_from(engine, timeout=timeout, set_env=set_env)
+    conditions = options.Measuring(engine, timeout=timeout, set_env=set_env).conditions()
     loaded = load_project(project)
     chosen, place = select_cell(loaded, case, [environment])
     (variant,) = chosen.variants

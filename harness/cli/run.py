@@ -30,12 +30,8 @@ def run(
     ] = None,
     push: Annotated[bool, typer.Option("--push", help="Push the images to --registry.")] = False,
     project: options.ProjectFolder = Path(),
-    engine: options.Engine = None,
-    attempts: options.Attempts = None,
-    timeout: options.Timeout = None,
-    set_env: options.SetEnv = None,
-    jobs: options.Jobs = None,
-    max_disk: options.MaxDisk = None,
+    *,
+    measuring: options.Measuring,
     as_json: options.Json = False,
 ) -> None:
     """Run every case in every environment, and write the table.
@@ -52,7 +48,7 @@ def run(
     from harness.verdicts.results import encode_results
     from harness.verdicts.status import exit_status
 
-    conditions = options.conditions_from(engine, attempts, timeout, set_env, jobs, max_disk)
+    conditions = measuring.conditions()
     request = RunRequest(
         out=out or project / "results",
         extended=everything,
@@ -95,7 +91,7 @@ def lock(
     from harness.projects.runs import environments_to_lock, write_locks
     from harness.spec.project import load_project
 
-    loaded, conditions = load_project(project), options.conditions_from(engine, max_disk=max_disk)
+    loaded, conditions = load_project(project), options.Measuring(engine, max_disk=max_disk).conditions()
     if not (chosen := environments_to_lock(loaded, env or (), everything, again)):
         typer.echo("Every lock matches matrix.yaml.")
         return

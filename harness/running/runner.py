@@ -4,7 +4,6 @@ import os
 import platform
 import re
 import threading
-import time
 from contextlib import ExitStack
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
@@ -14,8 +13,8 @@ from msgspec.structs import asdict, replace
 
 from harness.engines.choice import open_engine
 from harness.environments.fetcher import Fetcher
+from harness.environments.import_check import DoesNotImport
 from harness.environments.locking import declared_packages
-from harness.environments.prefixes import DoesNotImport
 from harness.errors import Broken, Unavailable
 from harness.files import digest_of
 from harness.progress import Progress
@@ -34,15 +33,11 @@ from harness.verdicts.confidence import wants_another
 from harness.verdicts.expectations import expectation_for, surprise_in
 from harness.verdicts.identity import Fingerprint, as_run, fingerprint
 from harness.verdicts.observations import Raised
-from harness.verdicts.rates import FLAKY_ATTEMPTS, Need, shortfall
 from harness.verdicts.results import Cell, Machine, Provenance, timestamp
 
 if TYPE_CHECKING:
     from harness.engines.images import Images
 
-# Past these, a pass is called inconclusive rather than tried on and on.
-MOST_ATTEMPTS = 600
-MOST_SECONDS = 300
 _BLANK = Cell(case="", variant="", environment="", packages={}, outcome=Outcome.SKIPPED)
 
 
@@ -163,23 +158,6 @@ class Runner:
         measured = asdict(self.fingerprint(case, variant, environment))
         provenance = Provenance(**measured, date=date, machine=self._machine, image=prepared.image_tag(lock))
         return replace(cell, provenance=provenance)
-
-    def confirm(self, cell: Cell, case: Case, variant: Variant, environment: Environment, need: Need) -> Cell:
-        """The cell with attempts added until it meets the need, or crashes after all and has a rate."""
-        if self.conditions.attempts or not any(shortfall(cell, need)):
-            return cell
-        deadline = time.monotonic() + MOST_SECONDS
-
-        def choose(so_far: Cell) -> bool | None:
-            if len(so_far.attempts) >= MOST_ATTEMPTS or time.monotonic() > deadline:
-                return None
-            if so_far.outcome.is_bad:
-                # A crash that only showed untraced has no stack yet.
-                return True if so_far.total < FLAKY_ATTEMPTS else None
-            traced, untraced = shortfall(so_far, need)
-            return None if not (traced or untraced) else traced >= untraced
-
-        return self.repeat(cell, case, variant, environment, choose)
 
     def repeat(
         self,

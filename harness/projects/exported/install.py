@@ -138,6 +138,9 @@ def main() -> None:
         PREFIX.mkdir(exist_ok=True)
         if files:
             install_conda(installer, files, scratch)
+        for soname in LOCK["libraries"]:
+            (PREFIX / "lib/added").mkdir(exist_ok=True)
+            (PREFIX / "lib/added" / soname).symlink_to(f"../{soname}")
         os.environ["PATH"] = f"{PREFIX}/bin:{os.environ['PATH']}"
         # All are built before any is installed, so that a build sees only its own tools.
         for wheel in [wheel_of(package, next(pypi), scratch) for package in LOCK["pypi"]]:
