@@ -1,15 +1,16 @@
 import itertools
 import json
 import random
+from collections import Counter
 
 import pytest
 from msgspec.structs import replace
 
 from harness.spec.outcomes import Outcome
 from harness.verdicts.changes import HISTORY, changes, with_history
+from harness.verdicts.confidence import wants_another
 from harness.verdicts.observations import Attempt, Death, Frame, Raised, Stack
 from harness.verdicts.outcomes import summed_up
-from harness.verdicts.rates import wants_another
 from harness.verdicts.results import read_results, write_results
 from tests.commands import crashmatrix
 from tests.reports.samples import ATTEMPTS, PROVENANCE, cell, results
@@ -75,7 +76,7 @@ def test_a_steady_flaky_rate_is_rarely_news(rate):
 
     def measure():
         outcomes = []
-        while wants_another(outcomes):
+        while wants_another(Counter(outcomes)):
             outcomes.append(Outcome.SEGFAULT if chance.random() < rate else Outcome.PASS)
         return results([measured(ATTEMPTS[outcome] for outcome in outcomes)])
 
