@@ -11,7 +11,7 @@ from harness.errors import BadInput, Broken, Obstacle, Unavailable
 from harness.progress import Progress, size_text
 from harness.search.questions import Question
 from harness.search.request import Search
-from harness.search.setups import Point, Setups, name_of
+from harness.search.setups import Pins, Setups, name_of
 from harness.search.trials import Trial, TrialRunner, unchecked
 from harness.spec.model import Environment, Variant
 
@@ -20,7 +20,7 @@ _MANY_ENVIRONMENTS = 12
 _MANY_BYTES = 500_000_000
 
 
-def points_of(question: Question) -> list[Point]:
+def points_of(question: Question) -> list[Pins]:
     if (count := math.prod(len(line.releases) for line in question.axes)) > MOST_ENVIRONMENTS:
         sizes = " x ".join(f"{len(line.releases)} of {line.name}" for line in question.axes)
         raise BadInput(
@@ -30,7 +30,7 @@ def points_of(question: Question) -> list[Point]:
     return list(product(*(line.releases for line in question.axes)))
 
 
-def announce(progress: Progress, points: Sequence[Point]) -> None:
+def announce(progress: Progress, points: Sequence[Pins]) -> None:
     """Says what running these will cost, if that is much."""
     releases = {(one.name, one.label): one.size for point in points for one in point}
     size = sum(releases.values())
@@ -45,7 +45,7 @@ def announce(progress: Progress, points: Sequence[Point]) -> None:
 def run_point(
     trials: TrialRunner,
     setups: Setups,
-    point: Point,
+    point: Pins,
     variant: Variant,
     name: str = "",
     one_hang: bool = False,
@@ -58,7 +58,7 @@ def run_point(
     return trials.without_environment(name, pins, variant, setups.why_not(point))
 
 
-def only_point(question: Question) -> Point:
+def only_point(question: Question) -> Pins:
     """For the commands that work in one environment."""
     if wide := next((line for line in question.axes if len(line.releases) > 1), None):
         raise BadInput(

@@ -20,8 +20,8 @@ from harness.spec.values import name_from
 from harness.spec.versions import exact_version, natural_key
 from harness.verdicts.results import Cell
 
-# One release of each axis.
-Point = tuple[Release, ...]
+# One release of each axis: a point of the grid that the SPECs span.
+Pins = tuple[Release, ...]
 
 # A Python this old has wheels of most packages.
 _MATURE = timedelta(days=180)
@@ -48,7 +48,7 @@ def environment_name(text: str) -> str:
     return f"{kept}-{digest_of(text)[:_DIGEST_LENGTH]}".lstrip("-")
 
 
-def name_of(point: Point) -> str:
+def name_of(point: Pins) -> str:
     """The name of a point's environment, such as torch-1.8.0-numpy-1.20.1."""
 
     def part(release: Release) -> str:
@@ -63,7 +63,7 @@ def name_of(point: Point) -> str:
 class Setups:
     """The setups for the points of one question. Neighbours share a Python for as long as they can."""
 
-    def __init__(self, question: Question, releases: Releases, points: Sequence[Point]) -> None:
+    def __init__(self, question: Question, releases: Releases, points: Sequence[Pins]) -> None:
         self._question, self._releases = question, releases
         self._default_day = question.listing.day or today()
         lines = (*question.axes, *question.companions, *question.listing.lines)
@@ -81,7 +81,7 @@ class Setups:
             self._shared_python |= {name_of(point): best for point, _ in usable[:longest]}
             usable = usable[longest:]
 
-    def pythons(self, point: Point) -> list[str]:
+    def pythons(self, point: Pins) -> list[str]:
         """The series that a point fits: the newest that was mature in its day, then those near that one."""
         fitting = [
             python
@@ -96,23 +96,23 @@ class Setups:
         mature = max([OLDEST_MINOR, *(minor_of(p) for p in born if (born[p] or date.min) + _MATURE <= day)])
         return sorted(fitting, key=lambda python: (minor_of(python) > mature, abs(minor_of(python) - mature)))
 
-    def python_for(self, point: Point) -> str:
+    def python_for(self, point: Pins) -> str:
         """The best Python for a point, as --python would name it."""
         allowed = self._question.pythons
         return allowed[next(iter(self.pythons(point) or allowed))]
 
-    def candidates(self, point: Point) -> list[Setup]:
+    def candidates(self, point: Pins) -> list[Setup]:
         """The setups to try for a point, the best first. The next is tried if one gives no evidence."""
         shared = self._shared_python.get(name_of(point))
         pythons = sorted(self.pythons(point), key=lambda python: python != shared)
         return [Setup(python, day) for python in pythons[:_MOST_PYTHONS] for day in self._days(point, python)]
 
-    def on_other_pythons(self, point: Point, setup: Setup) -> list[list[Setup]]:
+    def on_other_pythons(self, point: Pins, setup: Setup) -> list[list[Setup]]:
         """A point's candidates on each Python but that of `setup`."""
         groups = groupby(self.candidates(point), lambda candidate: candidate.python)
         return [list(group) for python, group in groups if python != setup.python]
 
-    def like(self, point: Point, model: Setup) -> list[Setup]:
+    def like(self, point: Pins, model: Setup) -> list[Setup]:
         """The candidates that come closest to another point's setup. Empty if it cannot have that Python."""
         pythons = self.pythons(point)
         if any(release.name == "python" for release in point):
@@ -123,7 +123,7 @@ class Setups:
         # On conda-forge the cut-off hides a pinned release too.
         return own if self._releases.from_conda and model.day < own[0].day else [model, *own]
 
-    def why_not(self, point: Point) -> str:
+    def why_not(self, point: Pins) -> str:
         """A sentence that says why a point has no candidates."""
         allowed = self._question.pythons
         kind = "build" if self._releases.from_conda else "wheel"
@@ -141,7 +141,7 @@ class Setups:
             return f"There is no {kind} of {', '.join(lacking)} for Python {newest}."
         return f"No Python has a {kind} of every package that was named."
 
-    def environment(self, point: Point, setup: Setup, imports: Sequence[str] | None = None) -> Environment:
+    def environment(self, point: Pins, setup: Setup, imports: Sequence[str] | None = None) -> Environment:
         """A point's environment. `imports` must import there; by default, the reproducer's first imports."""
         question, from_conda = self._question, self._releases.from_conda
         imports = question.reproducer.first_imports if imports is None else imports
@@ -181,13 +181,13 @@ class Setups:
         left_out = self._question.listing.left_out(python)
         return [text for name, text in left_out.items() if name in self._question.imported]
 
-    def _is_timely(self, point: Point, python: str) -> bool:
+    def _is_timely(self, point: Pins, python: str) -> bool:
         """Whether this Python came out before a point's releases, or not long after them."""
         day = max(filter(None, (release.pythons[python] for release in point)), default=None)
         born = self._releases.pythons.get(python)
         return not (day and born) or born <= day + _FORESIGHT
 
-    def _days(self, point: Point, python: str) -> list[date]:
+    def _days(self, point: Pins, python: str) -> list[date]:
         """The days as of which to resolve: that of the release searched, then one when all had wheels.
 
         The earlier day comes first, because packages declare how old a dependency may be, rarely how new.

@@ -11,7 +11,7 @@ from harness.search.notes import known_cases, notes_on
 from harness.search.questions import Question
 from harness.search.replies import Reply, keeping, results_from, saved
 from harness.search.request import Search
-from harness.search.setups import Point, Setups
+from harness.search.setups import Pins, Setups
 from harness.search.trials import Trial, TrialRunner
 from harness.spec.outcomes import Outcome
 from harness.verdicts.confidence import Need
@@ -32,7 +32,7 @@ def try_releases(search: Search) -> Reply:
 
 
 def sweep(
-    search: Search, question: Question, trials: TrialRunner, points: Sequence[Point], found: dict[int, Trial]
+    search: Search, question: Question, trials: TrialRunner, points: Sequence[Pins], found: dict[int, Trial]
 ) -> None:
     """Puts each point's trial into `found` as it comes, then hunts if asked to, and confirms the passes."""
     setups = Setups(question, search.releases, points)
