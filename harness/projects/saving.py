@@ -15,7 +15,7 @@ from harness.errors import BadInput
 from harness.files import write_atomically
 from harness.projects.case_files import case_text, with_environments
 from harness.redaction import is_secret, scrubbed, without_credentials
-from harness.running.preparation import has_current_lock, stored_lock
+from harness.running.preparation import current_lock
 from harness.running.runner import Runner
 from harness.spec.folders import CASE_FILE
 from harness.spec.model import Case, Environment, Expectation, Project
@@ -158,8 +158,7 @@ class _Placement:
         self._present = [
             _Locked(environment, lock)
             for environment in project.environments
-            if has_current_lock(environment, project.locks, project.root)
-            and (lock := stored_lock(environment, project.locks, project.root))
+            if (lock := current_lock(environment, project.locks, project.root))
         ]
         unpinned = [name for name, pin in declared_packages(kept[0].environment).items() if not pin]
         wanted = dict.fromkeys([*case.packages, *unpinned, *sorted(map(canonicalize_name, modules))])

@@ -64,6 +64,7 @@ class Environment(Struct, frozen=True, kw_only=True):
     date: datetime | None = None  # cut-off in UTC for PyPI and crates; exact pins are exempt
     conda_date: datetime | None = None  # searches leave it open, so that releases share one interpreter
     imports: tuple[str, ...] = ()  # modules that must import, beyond each named package's own
+    checks_imports: bool = True  # False installs the packages even if they do not import
     libraries: tuple[str, ...] = ()  # sonames to add from conda-forge, beyond those that imports need
     own_modules: tuple[str, ...] = ()  # the user's modules, which are never fetched from an index
     variables: dict[str, str] = {}

@@ -8,7 +8,7 @@ import pytest
 from harness.errors import BadInput
 from harness.projects.origin import files_under, named_origin, public_address
 from harness.projects.starting import start_project
-from harness.running.preparation import has_current_lock
+from harness.running.preparation import current_lock
 from harness.spec.project import load_project
 from tests.commands import crashmatrix
 
@@ -19,7 +19,8 @@ WORKFLOW = ".github/workflows/nightly.yml"
 
 def test_a_new_project_is_locked_and_has_our_own_workflow(starter):
     project = load_project(starter)
-    assert [has_current_lock(one, project.locks, project.root) for one in project.environments] == [True] * 2
+    locks = [current_lock(one, project.locks, project.root) for one in project.environments]
+    assert [lock.packages["numpy"] for lock in locks] == ["1.23.2", "1.23.3"]
     assert not (starter / WORKFLOW).is_symlink()
     assert (starter / WORKFLOW).read_text() == (ROOT / WORKFLOW).read_text()
 
