@@ -13,11 +13,13 @@ from harness.errors import BadInput
 
 def shell(
     case: Annotated[
-        str, typer.Argument(metavar="CASE[/VARIANT]", help="A case of the project, or a script.")
+        str, typer.Argument(metavar="CASE[/VARIANT]", help="A case of the project, or a reproducer.")
     ],
     environment: Annotated[
         list[str] | None,
-        typer.Argument(metavar="[ENV | SPEC...]", help="The case's environment, or the script's packages."),
+        typer.Argument(
+            metavar="[ENV | SPEC...]", help="The case's environment, or packages for the reproducer."
+        ),
     ] = None,
     command: Annotated[
         str | None, typer.Option("--command", "-c", metavar="TEXT", help="Run this in the shell, and leave.")
@@ -43,11 +45,13 @@ def shell(
     from harness.spec.plan import select_cell
     from harness.spec.project import load_project
 
-    conditions = options.conditions_from(engine, set_env=set_env)
-    is_script = Path(case).is_file() or case.endswith(".py")
-    if not is_script and any((*running, *resolving)):
-        raise BadInput(f"There is no script {case}, and a case has its environments.", "Name one of those.")
-    loaded = None if is_script else load_project(project)
+    conditions = options.Measuring(engine, set_env=set_env).conditions()
+    path = Path(case.partition("::")[0])
+    is_folder = path.is_dir() and not Path(f"{project}/cases/{case.partition('/')[0]}/case.yaml").exists()
+    is_reproducer = is_folder or path.is_file() or path.suffix in (".py", ".ipynb", ".md", ".sh")
+    if not is_reproducer and any((*running, *resolving)):
+        raise BadInput(f"There is no file {case}, and a case has its environments.", "Name one of those.")
+    loaded = None if is_reproducer else load_project(project)
     cell = select_cell(loaded, case, environment or ["*"]) if loaded else None
     with ExitStack() as stack:
         with Display() as display:
@@ -58,6 +62,8 @@ def shell(
                 from harness.search.request import Search
 
                 search = Search(read_request(case, environment, conditions, running, resolving), runner)
+                for note in search.request.reproducer.notes:
+                    display.say(note)
                 question = search.question()
                 cell = search.trials(question).case, only_environment(search, question)
             enter = stack.enter_context(

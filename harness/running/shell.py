@@ -14,7 +14,7 @@ from harness.environments.base import DEBUGGER_HOME
 from harness.environments.cache.store import open_to_all
 from harness.environments.tools import host_tool
 from harness.running.runner import Runner
-from harness.spec.model import BUILD_FOLDER, CASE_FOLDER, Case, Environment, Variant
+from harness.spec.model import BUILD_FOLDER, CASE_FOLDER, WORKING_FOLDER, Case, Environment, Variant
 from harness.spec.versions import unmet
 
 
@@ -40,6 +40,8 @@ def prepared_shell(
         # Not through PATH, where its own Python could stand in for the one under test.
         gdb = f"{DEBUGGER_HOME}/bin/gdb"
         startup = [
+            "unset BASH_ENV",  # or a reproducer that is a shell script would run this too
+            *([f"cp -R {CASE_FOLDER}/. {WORKING_FOLDER}"] if variant.copies_files else []),
             f"ulimit -S -s {variant.limits.stack // 1024}",
             f"PS1={shlex.quote(f'({environment.name}) ')}'\\w\\$ '",
             f'gdb() {{ {gdb} "$@"; }}',
@@ -55,8 +57,7 @@ def prepared_shell(
         open_to_all(folder)
         mounts = {DEBUGGER_HOME: debugger, CASE_FOLDER: folder / "case", BUILD_FOLDER: folder / "build"}
         script = f"{BUILD_FOLDER}/.bashrc"
-        variables = (
-            VARIABLES | {"TERM": os.environ.get("TERM", "dumb"), "BASH_ENV": script} | variant.variables
-        )
+        variables = VARIABLES | {"TERM": os.environ.get("TERM", "dumb"), "BASH_ENV": script}
+        variables |= prepared.lock().variables | variant.variables
         arguments = ["/bin/bash", "--rcfile", script, *(["-c", command] if command is not None else [])]
         yield lambda: runner.engine.interact(root, variant.limits, arguments, variables, mounts)
