@@ -81,6 +81,13 @@ def bench(session: nox.Session) -> None:
 
 
 @nox.session
+def hosts(session: nox.Session) -> None:
+    """Run the engine and supervisor tests on Debian 13 under qemu. It needs root, and takes long."""
+    install(session, "tests")
+    session.run("python", "checks/hosts/debian.py", *session.posargs)
+
+
+@nox.session
 def answers(session: nox.Session) -> None:
     """Bisect 13 real crashes and compare with their known answers. It downloads many gigabytes."""
     install(session)
