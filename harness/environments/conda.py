@@ -4,129 +4,50 @@ import json
 import os
 import re
 import shutil
-from collections.abc import Coroutine, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import ExitStack
 from datetime import UTC, datetime
-from functools import cache
 from importlib.metadata import Distribution
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar
 
 import msgspec
 from packaging.utils import canonicalize_name
 
-from harness.environments.cache.records import DAY, remembered
 from harness.environments.cache.store import walk
+from harness.environments.conda_channel import (
+    SUBDIRS,
+    channel,
+    client,
+    gateway,
+    locked,
+    oldest_first,
+    records_of,
+    wait_for,
+)
 from harness.environments.faults import failure
 from harness.environments.fetcher import Fetcher
 from harness.environments.locks import CondaPackage
-from harness.environments.settings import certificates, conda_forge_mirror
 from harness.errors import Broken, Unavailable
 from harness.files import digest_of
 from harness.spec.model import PREFIX
 
-if TYPE_CHECKING:
-    import rattler
-
-T = TypeVar("T")
-
-_SUBDIRS = ["linux-64", "noarch"]
 PACKAGE_CACHE = "conda-packages"
-
-
-class CondaBuild(msgspec.Struct, frozen=True):
-    """One build of a package, as a search needs to know it."""
-
-    version: str
-    build: str
-    date: datetime | None
-    depends: tuple[str, ...]
-
-    @property
-    def is_free_threaded(self) -> bool:
-        return any(re.search(r"cp\d+t\b", text) for text in (self.build, *self.depends))
-
-    def runs_on(self, python: str) -> bool:
-        """Whether it can be installed beside a series of Python, such as 3.8 or 3.14t."""
-        wanted = [spec.split() for spec in self.depends if spec_name(spec) in ("python", "python_abi")]
-        if any(words[0] == "python_abi" for words in wanted) and self.is_free_threaded != python.endswith(
-            "t"
-        ):
-            return False
-        return all(_admits(words[1], f"{python.removesuffix('t')}.99") for words in wanted if words[1:])
-
-
-def _wait_for(work: Coroutine[Any, Any, T]) -> T:
-    import asyncio
-
-    return asyncio.run(work)
-
-
-@cache
-def _client() -> "rattler.Client":
-    import rattler
-
-    if bundle := certificates():
-        os.environ.setdefault("SSL_CERT_FILE", bundle)
-    return rattler.Client.from_config(rattler.Config.load_from_default_locations("pixi"))
-
-
-def _channel() -> "rattler.Channel":
-    import rattler
-
-    return rattler.Channel(conda_forge_mirror() or "conda-forge")
-
-
-@cache
-def _gateway(folder: Path) -> "rattler.Gateway":
-    import rattler
-
-    return rattler.Gateway(cache_dir=folder, client=_client())
-
-
-def _query(fetcher: Fetcher, spec: str) -> "list[rattler.RepoDataRecord]":
-    import rattler
-    from rattler.exceptions import GatewayError
-
-    gateway = _gateway(fetcher.store.records / "conda")
-    subdirs = [rattler.Subdir(name) for name in _SUBDIRS]
-    try:
-        found = _wait_for(gateway.query([_channel()], subdirs, [rattler.MatchSpec(spec)], recursive=False))
-    except GatewayError as error:
-        raise failure(Unavailable, "Cannot read conda-forge's index", error) from error
-    return [record for records in found for record in records]
-
-
-def builds(fetcher: Fetcher, name: str) -> list[CondaBuild]:
-    def ask() -> list[CondaBuild]:
-        records = _query(fetcher, name)
-        return [CondaBuild(str(r.version), str(r.build), r.timestamp, tuple(r.depends)) for r in records]
-
-    return remembered(fetcher.store, ("conda builds", conda_forge_mirror(), name), list[CondaBuild], DAY, ask)
 
 
 def find(fetcher: Fetcher, spec: str) -> CondaPackage:
     """The newest match, without its dependencies."""
-    oldest = datetime.min.replace(tzinfo=UTC)
-    return _locked(
-        max(_query(fetcher, spec), key=lambda r: (r.version, r.build_number, r.timestamp or oldest))
-    )
+    return locked(oldest_first(records_of(fetcher, spec))[-1])
 
 
 def spec_name(spec: str) -> str:
     return re.split(r"[\s=<>!~\[]", spec.strip())[0].lower()
 
 
-@cache
-def _admits(versions: str, version: str) -> bool:
-    """Whether a version lies in a range as conda writes it."""
-    import rattler
-
-    return rattler.VersionSpec(versions).matches(rattler.Version(version))
-
-
-def python_spec(version: str) -> str:
-    return f"python=={version}" if version.count(".") >= 2 else f"python={version}"
+def python_spec(python: str) -> str:
+    """The spec for 3.8, for 3.8.10, or for a free-threaded 3.14t."""
+    version = python.removesuffix("t")
+    spec = f"python=={version}" if version.count(".") >= 2 else f"python={version}"
+    return spec + "[build=*_cp*t]" * (version != python)
 
 
 def solve(
@@ -137,24 +58,28 @@ def solve(
     from rattler.exceptions import GatewayError, SolverError
 
     for spec in specs:
-        if not _query(fetcher, spec):
+        if not records_of(fetcher, spec):
             raise Unavailable(f"conda-forge has no {spec} for Linux on x86-64.")
+    present = {"__glibc": glibc, "__unix": "0", "__linux": "4.18"}
+    if any(re.match(r"python==[\d.]+(a|b|rc)\d", spec) for spec in specs):
+        # Python's pre-releases depend on this empty marker, so that nobody gets one without asking for it.
+        present["_python_rc"] = "0"
     virtual = [
         rattler.GenericVirtualPackage(
             rattler.PackageName(name), rattler.Version(version), rattler.BuildString("0")
         )
-        for name, version in (("__glibc", glibc), ("__unix", "0"), ("__linux", "4.18"))
+        for name, version in present.items()
     ]
     wanted = [rattler.MatchSpec(spec) for spec in specs]
     first_error = None
     for cut_off in _cut_offs(date):
         try:
-            records = _wait_for(
+            records = wait_for(
                 rattler.solve(
-                    [_channel()],
+                    [channel()],
                     wanted,
-                    gateway=_gateway(fetcher.store.records / "conda"),
-                    platforms=[rattler.Subdir(name) for name in _SUBDIRS],
+                    gateway=gateway(fetcher),
+                    platforms=[rattler.Subdir(name) for name in SUBDIRS],
                     virtual_packages=virtual,
                     exclude_newer=cut_off,
                     timestamp_policy="allow-missing",  # packages of 2017 carry no date
@@ -170,31 +95,18 @@ def solve(
         notes = (
             [] if cut_off == date else [f"conda-forge had no solution on the date, so it was solved {moved}."]
         )
-        return sorted(map(_locked, records), key=lambda package: package.name), notes
+        return sorted(map(locked, records), key=lambda package: package.name), notes
     raise failure(Broken, f"conda-forge cannot solve {', '.join(specs)}", first_error)
 
 
 def _cut_offs(date: datetime | None) -> Iterable[datetime | None]:
+    """The date itself, then each later New Year, then none."""
     if date:
         yield date
         yield from (
             datetime(year, 1, 1, tzinfo=UTC) for year in range(date.year + 1, datetime.now(UTC).year + 1)
         )
     yield None
-
-
-def _locked(record: "rattler.RepoDataRecord") -> CondaPackage:
-    return CondaPackage(
-        name=record.name.normalized,
-        version=str(record.version),
-        build=str(record.build),
-        subdir=record.subdir,
-        file=record.file_name,
-        sha256=(record.sha256 or b"").hex(),
-        size=record.size or 0,
-        noarch_python=record.noarch.python,
-        site_packages=record.python_site_packages_path,
-    )
 
 
 def install(
@@ -205,7 +117,7 @@ def install(
     from rattler.exceptions import InstallerError
     from rattler.package_cache import PackageCache, ValidationMode
 
-    channel = _channel().base_url
+    address = channel().base_url
     records = [
         rattler.RepoDataRecord(
             rattler.PackageRecord(
@@ -220,15 +132,15 @@ def install(
                 python_site_packages_path=package.site_packages,
             ),
             package.file,
-            f"{channel}{package.subdir}/{package.file}",
-            channel,
+            f"{address}{package.subdir}/{package.file}",
+            address,
         )
         for package in packages
     ]
     largest = max(packages, key=lambda package: package.size)
     try:
         with fetcher.progress.task(f"{largest.name} {largest.version} from conda-forge"):
-            _wait_for(
+            wait_for(
                 rattler.install(
                     records,
                     target,
@@ -238,7 +150,7 @@ def install(
                     ),
                     execute_link_scripts=False,
                     show_progress=False,
-                    client=_client(),
+                    client=client(),
                     alternative_target_prefix=prefix,
                 )
             )

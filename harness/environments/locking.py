@@ -1,6 +1,10 @@
-"""Making an environment's lock. It is installed and imported first, so a lock that exists works."""
+"""Making an environment's lock. It is installed and imported first, so a lock that exists works.
+
+What an import turns out to lack, a module or a shared library, is added, and the lock's notes say so.
+"""
 
 import hashlib
+from collections.abc import Iterable, Sequence
 from contextlib import ExitStack
 from pathlib import Path
 
@@ -8,27 +12,28 @@ from msgspec.structs import replace
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
-from harness.environments import cargo, conda
+from harness.environments import cargo, conda, shared_libraries
 from harness.environments.cache.records import DAY, remembered
 from harness.environments.fetcher import Fetcher, RunIsolated
+from harness.environments.import_check import DoesNotImport, ImportFailure
+from harness.environments.import_names import provider_of
 from harness.environments.layers import Layer, size_of
 from harness.environments.locks import CondaPackage, Lock
-from harness.environments.prefixes import DoesNotImport, Prefix
+from harness.environments.prefixes import ADDED_LIBRARIES, Prefix
 from harness.environments.pypi import Resolver
-from harness.environments.python_packages import file_name, is_remote
+from harness.environments.python_packages import file_name, is_remote, unpacked
 from harness.environments.settings import conda_forge_mirror
 from harness.errors import Broken, Unavailable
-from harness.spec.model import Environment
+from harness.spec.model import PREFIX, Environment
 from harness.spec.versions import exact_version
+from harness.text import listed
 
-# Modules that are not called after the distribution that holds them.
-_HOLDERS = {"pkg_resources": "setuptools", "distutils": "setuptools"}
-_MOST_ADDITIONS = 5
-_VERSION = "{version}"  # in a note, until the resolver has chosen it
+# An import stops at the first thing that it lacks, so each round may show only one more.
+_MOST_ROUNDS = 30
 
 
 def with_local_hashes(environment: Environment, root: Path) -> Environment:
-    """A local wheel that was rebuilt under the same name is another request."""
+    """The environment with the hash of each local wheel, so that a rebuilt wheel gets a new lock."""
     wheels = []
     for wheel in environment.wheels:
         if not wheel.sha256 and not is_remote(wheel.url) and (root / wheel.url).is_file():
@@ -56,78 +61,129 @@ def declared_packages(environment: Environment) -> dict[str, str | None]:
 def lock_environment(
     fetcher: Fetcher, environment: Environment, isolated: RunIsolated, holds: ExitStack
 ) -> Lock:
-    lock = _with_conda(fetcher, environment, holds)
-    if environment.crates:
-        lock = replace(lock, crates=cargo.resolve(fetcher, environment.crates, environment.date))
-    added: dict[str, str] = {}
-    unrepaired: DoesNotImport | None = None
+    """Resolves an environment, installs it, and adds what its imports lack until they work."""
+    locker = _Locker(fetcher, environment, isolated, holds)
+    lock, rounds = locker.resolve(), 0
+    checked = replace(environment, checks_imports=True)
     while True:
         try:
-            candidate = _with_pypi(fetcher, environment, lock, added, isolated)
-        except (Broken, Unavailable) as error:
-            raise unrepaired or error from None
-        try:
-            prefix = Prefix(fetcher, environment, candidate, isolated, holds).folder()
-            return replace(candidate, installed_size=round(size_of([Layer(prefix)]), -5))
+            prefix = Prefix(fetcher, checked, lock, isolated, holds).folder()
+            return replace(lock, installed_size=round(size_of([Layer(prefix)]), -5))
         except DoesNotImport as error:
-            top = (error.missing or "").partition(".")[0]
-            name = canonicalize_name(_HOLDERS.get(top, top))
-            if (
-                not top.isidentifier()
-                or top[0] == "_"
-                or top in environment.own_modules
-                or name in candidate.packages
-                or len(added) == _MOST_ADDITIONS
-            ):
-                raise
-            is_asked_for = error.module.partition(".")[0] == top
-            added[name] = (
-                f"No package provided {top}, so {name} {_VERSION} was added. Pin it to run another release."
-                if is_asked_for
-                else f"{error.module} imports {top} without declaring it, so {name} was added."
+            try:
+                if (rounds := rounds + 1) < _MOST_ROUNDS and locker.add_missing(lock, error.failures):
+                    lock = locker.resolve()
+                    continue
+            except (Broken, Unavailable) as obstacle:
+                error.hint = f"What it lacks could not be added: {obstacle.message}"
+            if environment.checks_imports:
+                raise error from None
+            return lock
+
+
+class _Locker:
+    """Resolves one environment, together with what has been found missing from it so far."""
+
+    def __init__(
+        self, fetcher: Fetcher, environment: Environment, isolated: RunIsolated, holds: ExitStack
+    ) -> None:
+        self._fetcher, self._environment, self._isolated, self._holds = fetcher, environment, isolated, holds
+        self._projects: dict[str, tuple[str, str]] = {}  # by requirement, its module and what imported that
+        self._sonames = set(environment.libraries)
+        python = [conda.python_spec(environment.python)] if environment.python else []
+        self._conda_specs = [*python, *environment.conda]
+        # `===` copies a version from somebody's environment, in which not everything need import.
+        copied = {canonicalize_name(Requirement(text).name) for text in environment.pypi if "===" in text}
+        named = tuple(name for name in declared_packages(environment) if name not in copied)
+        lock = Lock(request=environment.request_digest, glibc=environment.glibc, named=named)
+        if self._conda_specs:
+            lock = self._with_conda(lock, self._conda_specs)
+        if environment.crates:
+            lock = replace(lock, crates=cargo.resolve(fetcher, environment.crates, environment.date))
+        self._without_pypi = lock
+
+    def resolve(self) -> Lock:
+        return self._with_libraries(self._with_pypi(self._without_pypi))
+
+    def add_missing(self, lock: Lock, failures: Iterable[ImportFailure]) -> bool:
+        """Takes note of all that these imports lacked and that can be had. Says whether any of it is new."""
+        environment, known = self._environment, len(self._projects) + len(self._sonames)
+        for failure in failures:
+            soname, missing = failure.missing_soname, failure.missing_module
+            if soname and not self._is_in_a_wheel(lock, soname):
+                self._sonames.add(soname)
+            elif not missing or missing.partition(".")[0] in environment.own_modules:
+                continue
+            elif provider := provider_of(self._fetcher, lock, environment.date, failure.module, missing):
+                self._projects.setdefault(provider.requirement, (provider.module, failure.module))
+        return len(self._projects) + len(self._sonames) > known
+
+    def _is_in_a_wheel(self, lock: Lock, soname: str) -> bool:
+        """Whether a wheel brings the library, in which case another build must not stand in for it."""
+        folders = (unpacked(self._fetcher, one, lock, self._isolated, self._holds) for one in lock.pypi)
+        return any(any(folder.rglob(soname)) for folder in folders)
+
+    def _with_conda(self, lock: Lock, specs: Sequence[str]) -> Lock:
+        fetcher, environment = self._fetcher, self._environment
+        request = (specs, environment.conda_date, environment.glibc)
+        packages, notes = remembered(
+            fetcher.store,
+            ("conda solution", conda_forge_mirror(), request),
+            tuple[list[CondaPackage], list[str]],
+            0 if environment.floating else DAY,
+            lambda: conda.solve(fetcher, *request),
+        )
+        known = conda.with_distributions(packages, conda.installed(fetcher, packages, self._holds))
+        inside = [name for one in known if canonicalize_name(one.name) in lock.named for name in one.provides]
+        return replace(lock, conda=known, notes=_joined(lock.notes, notes), named=_joined(lock.named, inside))
+
+    def _with_pypi(self, lock: Lock) -> Lock:
+        environment = self._environment
+        if not (environment.pypi or environment.wheels or self._projects):
+            return lock
+        if lock.python is None:
+            raise Broken("It has PyPI packages but no Python.", "Give it `python`.")
+        from_pypi = declared_packages(Environment(name="", pypi=environment.pypi, wheels=environment.wheels))
+        for name, version in from_pypi.items():
+            if (brought := lock.provided.get(name)) and version not in (None, brought):
+                raise Broken(
+                    f"{name} {version} is asked of PyPI, but conda-forge's packages bring {brought}.",
+                    "Pin it under `conda` instead.",
+                )
+        resolver = Resolver(self._fetcher, lock, environment.date, self._isolated)
+        packages = resolver.resolve([*environment.pypi, *self._projects], environment.wheels)
+        lock = replace(lock, pypi=tuple(packages))
+        notes = [*resolver.notes]
+        for requirement, (module, importer) in self._projects.items():
+            name = Requirement(requirement).name
+            notes.append(
+                f"No package provided {module}, so {name} {lock.packages[name]} was added. "
+                "Pin it to run another release."
+                if f"{importer}.".startswith(f"{module}.")
+                else f"{importer} imports {module} without declaring it, so {name} was added."
             )
-            unrepaired = error
+        return replace(lock, notes=_joined(lock.notes, notes))
+
+    def _with_libraries(self, lock: Lock) -> Lock:
+        """Adds the shared libraries that the wheels need, and the variables that graphical packages need."""
+        variables = {
+            k: v for needs in shared_libraries.needs_of(lock.packages) for k, v in needs.variables.items()
+        }
+        settings = [f"{name}={value}" for name, value in variables.items()]
+        notes = [f"There is no display, so it runs with {listed(settings)}."] if settings else []
+        # Packages from conda-forge declare their libraries, so only wheels can lack one.
+        hidden = shared_libraries.needs_of([package.name for package in lock.pypi])
+        sonames = sorted(self._sonames.union(*(needs.libraries for needs in hidden)))
+        if sonames:
+            specs = [shared_libraries.spec_for(self._fetcher, lock, soname) for soname in sonames]
+            specs += [spec for needs in hidden for spec in needs.conda]
+            # The wheels were chosen for this Python, so it must not change.
+            same_python = [f"python=={lock.python.version}={lock.python.build}"] if lock.python else []
+            lock = self._with_conda(lock, [*self._conda_specs, *same_python, *sorted(filter(None, specs))])
+            variables["LD_LIBRARY_PATH"] = f"{PREFIX}/{ADDED_LIBRARIES}"
+            notes.append(f"Shared libraries were added from conda-forge: {listed(sonames, 20)}.")
+        return replace(lock, libraries=tuple(sonames), variables=variables, notes=_joined(lock.notes, notes))
 
 
-def _with_conda(fetcher: Fetcher, environment: Environment, holds: ExitStack) -> Lock:
-    # `===` copies a version from somebody's environment, in which not everything need import.
-    copied = {canonicalize_name(Requirement(text).name) for text in environment.pypi if "===" in text}
-    named = [name for name in declared_packages(environment) if name not in copied]
-    lock = Lock(request=environment.request_digest, glibc=environment.glibc, named=tuple(named))
-    specs = [*([conda.python_spec(environment.python)] if environment.python else []), *environment.conda]
-    if not specs:
-        return lock
-    question = (specs, environment.conda_date, environment.glibc)
-    packages, notes = remembered(
-        fetcher.store,
-        ("conda solution", conda_forge_mirror(), question),
-        tuple[list[CondaPackage], list[str]],
-        0 if environment.floating else DAY,
-        lambda: conda.solve(fetcher, *question),
-    )
-    known = conda.with_distributions(packages, conda.installed(fetcher, packages, holds))
-    named += [
-        name for package in known if canonicalize_name(package.name) in named for name in package.provides
-    ]
-    return replace(lock, conda=known, notes=tuple(notes), named=tuple(dict.fromkeys(named)))
-
-
-def _with_pypi(
-    fetcher: Fetcher, environment: Environment, lock: Lock, added: dict[str, str], isolated: RunIsolated
-) -> Lock:
-    if not (environment.pypi or environment.wheels or added):
-        return lock
-    if lock.python is None:
-        raise Broken("It has PyPI packages but no Python.", "Give it `python`.")
-    from_pypi = declared_packages(Environment(name="", pypi=environment.pypi, wheels=environment.wheels))
-    for name, version in from_pypi.items():
-        if name in lock.provided and version not in (None, lock.provided[name]):
-            raise Broken(
-                f"{name} {version} is asked of PyPI, but conda-forge's packages bring {lock.provided[name]}.",
-                "Pin it under `conda` instead.",
-            )
-    resolver = Resolver(fetcher, lock, environment.date, isolated)
-    packages = resolver.resolve([*environment.pypi, *added], environment.wheels)
-    versions = {package.name: package.version for package in packages}
-    additions = (note.replace(_VERSION, versions.get(name, "")) for name, note in added.items())
-    return replace(lock, pypi=tuple(packages), notes=(*lock.notes, *resolver.notes, *additions))
+def _joined(first: Iterable[str], second: Iterable[str]) -> tuple[str, ...]:
+    return tuple(dict.fromkeys([*first, *second]))

@@ -6,7 +6,6 @@ free-threaded build.
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from datetime import UTC, date, datetime
 from functools import cache, cached_property
@@ -14,17 +13,24 @@ from itertools import pairwise
 from pathlib import Path
 
 from msgspec import Struct
+from msgspec.structs import replace
 from packaging.requirements import Requirement
-from packaging.specifiers import InvalidSpecifier
 from packaging.utils import InvalidWheelFilename, parse_wheel_filename
 from packaging.version import InvalidVersion, Version
 
-from harness.environments import conda
-from harness.environments.base import DEFAULT_GLIBC
+from harness.environments import conda_channel
 from harness.environments.cache.records import MINUTE, remembered
 from harness.environments.downloads import NotFound
 from harness.environments.fetcher import Fetcher
-from harness.environments.index import IndexFile, wheel_rank
+from harness.environments.fitting import (
+    allows,
+    earliest_day,
+    fit_of_builds,
+    fit_of_wheels,
+    glibc_used_by,
+    offered_glibcs,
+)
+from harness.environments.index import IndexFile
 from harness.environments.settings import index_url
 from harness.errors import BadInput, Unavailable
 from harness.spec.model import OLDEST_MINOR
@@ -42,6 +48,7 @@ class Release(Struct, frozen=True, kw_only=True):
     yanked: bool = False
     # By series, the day from which it could be installed there. Wheels can come years after the release.
     pythons: dict[str, date | None] = {}
+    glibcs: dict[str, str] = {}  # by series, the glibc that it needs, where the usual one is too old
     size: int = 0  # of its largest wheel for Linux
     wheel: str | None = None  # the local file that stands for it
     number: int = 0  # counts from 1 among local files of one version; 0 if it is the only one
@@ -171,17 +178,17 @@ class Releases:
             raise BadInput(f"{path.name} is not the name of a wheel.", hint) from None
         if not path.is_file():
             raise BadInput(f"There is no file {path}.", "Check the wheel's path.")
-        pythons = self._fitting([IndexFile(path.name, "")])
-        if not pythons:
-            hint = f"Build it for Linux on x86-64, with glibc {DEFAULT_GLIBC} or older."
+        fit = fit_of_wheels([IndexFile(path.name, "")], self.pythons, glibc_used_by(path))
+        if not fit.pythons:
+            hint = f"Build it for Linux on x86-64, with glibc {offered_glibcs()[-1]} or older."
             raise BadInput(f"{path.name} fits no Python from 3.{OLDEST_MINOR} on.", hint)
-        return Release(name=name, version=str(version), pythons=pythons, wheel=str(path.resolve()))
+        return Release(name=name, version=str(version), wheel=str(path.resolve()), **fit._asdict())
 
     def _list(self, name: str) -> list[Release]:
         if name == "python" or self.from_conda:
             found = self._from_conda(name)
         else:
-            key = ("releases by series", index_url(), name, list(self.pythons))
+            key = ("releases by series and glibc", index_url(), name, list(self.pythons))
             store = self._fetcher.store
             found = remembered(store, key, list[Release], 10 * MINUTE, lambda: self._from_pypi(name))
         return sorted(found, key=lambda release: release.order)
@@ -195,61 +202,35 @@ class Releases:
         for file in files:
             if version := file.version:
                 by_version[version].append(file)
-        # Our build of compiled code would not be the one that users had.
         is_compiled = any(f.filename.endswith(".whl") and not f.filename.endswith("-any.whl") for f in files)
         releases = []
         for version, own in by_version.items():
-            day = _earliest(file.upload_time for file in own)
-            pythons = self._fitting(own)
-            if not is_compiled and not any(file.filename.endswith(".whl") for file in own):
-                pythons = {python: day for python in self.pythons if _allows(own[0], python)}
-            yanked = all(file.yanked for file in own)
-            size = max((file.size or 0 for file in own if _OUR_PLATFORM.search(file.filename)), default=0)
-            releases.append(
-                Release(name=name, version=str(version), day=day, yanked=yanked, pythons=pythons, size=size)
+            wheels = [file for file in own if _OUR_PLATFORM.search(file.filename)]
+            release = Release(
+                name=name,
+                version=str(version),
+                day=earliest_day(file.upload_time for file in own),
+                yanked=all(file.yanked for file in own),
+                size=max((wheel.size or 0 for wheel in wheels), default=0),
+                **fit_of_wheels(wheels, self.pythons)._asdict(),
             )
+            if not wheels and not is_compiled:
+                pythons = (python for python in self.pythons if allows(own[0].requires_python, python))
+                release = replace(release, pythons=dict.fromkeys(pythons, release.day))
+            releases.append(release)
         return releases
-
-    def _fitting(self, files: Sequence[IndexFile]) -> dict[str, date | None]:
-        """By series, the day of the first of these files that is a wheel for it."""
-        wheels = [file for file in files if _OUR_PLATFORM.search(file.filename)]
-        found = {}
-        for python in self.pythons:
-            fitting = [w for w in wheels if wheel_rank(w.filename, python, DEFAULT_GLIBC) is not None]
-            if days := [wheel.upload_time for wheel in fitting if _allows(wheel, python)]:
-                found[python] = _earliest(days)
-        return found
 
     def _from_conda(self, name: str) -> list[Release]:
         by_version = defaultdict(list)
-        for build in conda.builds(self._fetcher, name):
+        for build in conda_channel.builds(self._fetcher, name):
             if not re.search(r"pypy|graalpy", " ".join([build.build, *build.depends])):
                 by_version[build.version, name == "python" and build.is_free_threaded].append(build)
         releases = []
         for (version, is_free), builds in by_version.items():
-            day = _earliest(build.date for build in builds)
+            day = earliest_day(build.date for build in builds)
+            release = Release(name=name, version=version, day=day, free_threaded=is_free)
             if name != "python":
-                fitting = {python: [b.date for b in builds if b.runs_on(python)] for python in self.pythons}
-                pythons = {python: _earliest(dates) for python, dates in fitting.items() if dates}
+                releases.append(replace(release, **fit_of_builds(builds, self.pythons)._asdict()))
             elif parse_version(version).release >= (3, OLDEST_MINOR):
-                pythons = {series_of(version + "t" * is_free): day}
-            else:
-                continue
-            releases.append(
-                Release(name=name, version=version, day=day, pythons=pythons, free_threaded=is_free)
-            )
+                releases.append(replace(release, pythons={series_of(release.label): day}))
         return releases
-
-
-def _allows(file: IndexFile, python: str) -> bool:
-    """Whether a file's Requires-Python admits some release of a series."""
-    try:
-        return any(
-            satisfies(f"3.{minor_of(python)}.{micro}", file.requires_python or "") for micro in (0, 99)
-        )
-    except InvalidSpecifier:
-        return True
-
-
-def _earliest(moments: Iterable[datetime | None]) -> date | None:
-    return min((moment.astimezone(UTC).date() for moment in moments if moment), default=None)

@@ -12,7 +12,6 @@ from harness.errors import BadInput
 from harness.inventory import VersionList
 from harness.inventory.names import conda_names
 from harness.running.threads import side_by_side
-from harness.spec.model import OLDEST_MINOR
 from harness.spec.versions import parse_version, satisfies
 from harness.text import listed
 from harness.verdicts.results import Cell
@@ -75,7 +74,7 @@ def listing_of(releases: Releases, versions: VersionList) -> Listing:
         return None
 
     lines = dict(zip(wanted, side_by_side(line_of, wanted, 8), strict=True))
-    python, notes = _python(releases.of("python"), versions)
+    python, notes = _python(releases.of("python", versions.free_threaded), versions)
     notes += [f"Not used, of {versions.source}: {entry}" for entry in versions.unusable]
     if versions.from_conda and not releases.from_conda:
         notes.append(f"PyPI's wheels stand for the conda packages of {versions.source}.")
@@ -88,18 +87,22 @@ def listing_of(releases: Releases, versions: VersionList) -> Listing:
 
 def _python(known: Sequence[Release], versions: VersionList) -> tuple[str | None, list[str]]:
     """The list's Python, or the nearest that conda-forge has, and a note if the two differ."""
-    wanted = versions.pins.get("python")
+    wanted, suffix = versions.pins.get("python"), "t" * versions.free_threaded
     if wanted is None:
-        specifier = versions.unpinned.get("python")
-        allowed = {series_of(one.label) for one in known if specifier and satisfies(one.version, specifier)}
-        return (allowed.pop() if len(allowed) == 1 else None), []
-    series = [one.version for one in known if one.branch == parse_version(wanted).release[:2]]
+        specifier = versions.unpinned.get("python", "")
+        finals = [one for one in known if not parse_version(one.version).is_prerelease]
+        allowed = [series_of(one.label) for one in finals if satisfies(one.version, specifier)]
+        # Left open, the Python would be one with the GIL.
+        return (allowed[-1] if len(set(allowed)) == 1 or (allowed and suffix) else None), []
+    series = [one for one in known if one.branch == parse_version(wanted).release[:2]]
     if not series:
-        return None, [f"{versions.source} has Python {wanted}; only 3.{OLDEST_MINOR} and newer can be had."]
-    if wanted in series or wanted.count(".") == 1:
-        return wanted, []
-    nearest = next((one for one in series if parse_version(one) > parse_version(wanted)), series[-1])
-    return nearest, [f"conda-forge has no Python {wanted}, so {nearest} stands for it."]
+        offered = f"{series_of(known[0].label)} to {series_of(known[-1].label)}"
+        return None, [f"{versions.source} has Python {wanted}{suffix}; only {offered} can be had."]
+    if wanted.count(".") == 1:
+        return wanted + suffix, []
+    nearest = next((one for one in series if one.order[0] >= parse_version(wanted)), series[-1]).label
+    stands_in = f"conda-forge has no Python {wanted}{suffix}, so {nearest} stands for it."
+    return nearest, [stands_in] * (nearest != wanted + suffix)
 
 
 def omissions(listing: Listing, cells: Iterable[Cell]) -> list[str]:
@@ -108,7 +111,9 @@ def omissions(listing: Listing, cells: Iterable[Cell]) -> list[str]:
         text + (f" (replaced by {cell.packages[name]})" if name in cell.packages else ""): None
         for cell in cells
         if "python" in cell.packages
-        for name, text in listing.left_out(series_of(cell.packages["python"])).items()
+        for name, text in listing.left_out(
+            series_of(cell.packages["python"]) + "t" * ("python-freethreading" in cell.packages)
+        ).items()
     }
     left_out = f"Left out, for want of such a release or a build that fits: {listed(list(said), 40)}."
     return [*listing.notes, *([left_out] if said else [])]

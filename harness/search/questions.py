@@ -10,13 +10,13 @@ from pathlib import Path
 from msgspec import Struct
 from msgspec.structs import replace
 from packaging.requirements import Requirement
-from packaging.utils import canonicalize_name
 
+from harness.environments.import_names import projects_for
 from harness.environments.releases import Line, Release, Releases, series_of
 from harness.errors import BadInput
 from harness.search.listings import Listing
 from harness.search.reproducers import Reproducer
-from harness.spec.requirements import parse_requirement
+from harness.spec.requirements import package_name, parse_requirement
 from harness.spec.values import matching, parse_python
 from harness.spec.versions import exact_version, parse_version, satisfies
 from harness.text import listed, quoted
@@ -35,8 +35,8 @@ class Question(Struct, frozen=True, kw_only=True):
 
     @property
     def imported(self) -> frozenset[str]:
-        """The names of the packages that the reproducer imports."""
-        return frozenset(map(canonicalize_name, self.reproducer.modules))
+        """The names of the packages that the reproducer's imports may come from."""
+        return frozenset(name for module in self.reproducer.modules for name in projects_for(module))
 
     @property
     def packages(self) -> list[str]:
@@ -53,10 +53,12 @@ class Question(Struct, frozen=True, kw_only=True):
         if line.name != "python" or any(one.free_threaded for one in line.releases):
             return None
         versions = {one.version for one in line.releases}
-        found = tuple(one for one in releases.of("python", True) if one.version in versions)
+        found = tuple(one for one in releases.of("python", free_threaded=True) if one.version in versions)
         line = Line(line.requirement, found)
-        pythons = _pythons_of(releases, line)
-        return replace(self, axes=(line, *self.axes[1:]), pythons=pythons) if found else None
+        if not found:
+            return None
+        notes = tuple(_not_on_offer(releases, line))
+        return replace(self, axes=(line, *self.axes[1:]), pythons=_pythons_of(releases, line), notes=notes)
 
 
 def ask(
@@ -130,16 +132,24 @@ def _lines(releases: Releases, specs: Sequence[str]) -> list[Line]:
             wheel = releases.local(Path(spec))
             line = Line(Requirement(wheel.name), (wheel,))
         else:
-            line = _matching(releases, parse_requirement(spec))
+            line = _matching(releases, *_parse_spec(spec))
         if earlier := lines.get(line.name):
             if _are_halves(earlier, line):
                 earlier.requirement.specifier &= line.requirement.specifier
-                line = _matching(releases, earlier.requirement)
+                line = _matching(releases, earlier.requirement, line.releases[0].free_threaded)
             else:
                 joined = {(one.label, one.wheel): one for one in (*earlier.releases, *line.releases)}
                 line = Line(earlier.requirement, tuple(sorted(joined.values(), key=lambda one: one.order)))
         lines[line.name] = line
     return [_numbered(line) for line in lines.values()]
+
+
+def _parse_spec(spec: str) -> tuple[Requirement, bool]:
+    """The requirement, and whether it is for free-threaded Python: python>=3.13t or python-freethreading."""
+    plain = re.sub(r"(?i)^\s*python[-_]freethreading\b", "python", spec)
+    if package_name(plain.strip()) == "python":
+        plain = re.sub(r"(?<=[\d*])t\b", "", plain)
+    return parse_requirement(plain), plain != spec
 
 
 def _numbered(line: Line) -> Line:
@@ -159,9 +169,9 @@ def _are_halves(one: Line, other: Line) -> bool:
     return is_open and any(release in other.releases for release in one.releases)
 
 
-def _matching(releases: Releases, requirement: Requirement) -> Line:
+def _matching(releases: Releases, requirement: Requirement, free_threaded: bool = False) -> Line:
     """The releases that a requirement matches. It is bad input if there are none."""
-    known = releases.of(requirement.name)
+    known = releases.of(requirement.name, free_threaded)
     registry = "conda-forge" if releases.from_conda or requirement.name == "python" else "PyPI"
     if not known and re.fullmatch(r"v?\d+([-.]\d+)+", requirement.name):
         raise BadInput(
@@ -175,10 +185,10 @@ def _matching(releases: Releases, requirement: Requirement) -> Line:
     allowed = set(requirement.specifier.filter(parse_version(release.version) for release in known))
     found = tuple(release for release in known if parse_version(release.version) in allowed)
     if not found:
-        hint = f"Its releases go from {known[0].version} to {known[-1].version}."
+        hint = f"Its releases go from {known[0].label} to {known[-1].label}."
         if pin := exact_version(requirement):
             place = bisect_left(known, parse_version(pin), key=lambda one: parse_version(one.version))
-            nearest = listed([one.version for one in known[max(place - 1, 0) : place + 1]])
+            nearest = listed([one.label for one in known[max(place - 1, 0) : place + 1]])
             hint += f" Nearest: {nearest}. A whole series is ==1.2.*."
         else:
             hint += " Check that the lower bound is below the upper one."
@@ -202,7 +212,8 @@ def _pythons_of(releases: Releases, line: Line) -> dict[str, str]:
 
     Where that is the newest of all, only the series is named, so that environments share one interpreter.
     """
-    finals = [one for one in releases.of("python") if not parse_version(one.version).is_prerelease]
+    builds = (*releases.of("python"), *releases.of("python", free_threaded=True))
+    finals = [one for one in builds if not parse_version(one.version).is_prerelease]
     newest = {series_of(one.label): one.label for one in finals}
     allowed = {series_of(one.label): one.label for one in line.releases}
     return {series: series if label == newest.get(series) else label for series, label in allowed.items()}

@@ -1,19 +1,18 @@
-"""Choosing the environment in which some releases are run: which Python, and as of which day."""
+"""Choosing the environment in which some releases are run: which Python, which glibc, and as of which day."""
 
-import re
 from collections.abc import Sequence
 from datetime import UTC, date, datetime, time, timedelta
-from itertools import groupby
 from pathlib import Path
 
 from msgspec import Struct
 from msgspec.structs import replace
 
 from harness.environments.base import DEFAULT_GLIBC
+from harness.environments.fitting import offered_glibcs
 from harness.environments.releases import Line, Release, Releases, minor_of, today
 from harness.files import digest_of
+from harness.search.imports import first_imports, with_missing
 from harness.search.questions import Question
-from harness.search.reproducers.sources import is_third_party
 from harness.spec import bounds
 from harness.spec.model import OLDEST_MINOR, DirectWheel, Environment
 from harness.spec.values import name_from
@@ -29,7 +28,6 @@ _MATURE = timedelta(days=180)
 _FORESIGHT = timedelta(days=365)
 _MOST_PYTHONS = 3
 _DIGEST_LENGTH = 10
-_MISSING_MODULE = re.compile(r"No module named '([\w.]+)'")
 
 
 class Setup(Struct, frozen=True):
@@ -37,6 +35,7 @@ class Setup(Struct, frozen=True):
 
     python: str  # a series
     day: date  # packages that are not pinned get the versions of this day
+    glibc: str = DEFAULT_GLIBC
 
 
 def environment_name(text: str) -> str:
@@ -70,6 +69,7 @@ class Setups:
         days = [one.day for line in lines if line.name != "python" for one in line.releases if not one.wheel]
         # A mirror that gives no upload times has nothing before any cut-off.
         self._has_dates = bool(question.day) or any(days) or not days
+        self._releases_run = [release for point in points for release in point]
         self._shared_python: dict[str, str] = {}  # by the name of a point
         usable = [(point, pythons) for point in points if (pythons := self.pythons(point))]
         while usable:
@@ -105,12 +105,20 @@ class Setups:
         """The setups to try for a point, the best first. The next is tried if one gives no evidence."""
         shared = self._shared_python.get(name_of(point))
         pythons = sorted(self.pythons(point), key=lambda python: python != shared)
-        return [Setup(python, day) for python in pythons[:_MOST_PYTHONS] for day in self._days(point, python)]
+        found = [
+            Setup(python, day, self._glibc(point, python))
+            for python in pythons[:_MOST_PYTHONS]
+            for day in self._days(point, python)
+        ]
+        # It may be a dependency that needs a newer glibc, which only resolving shows.
+        last_resort = [replace(setup, glibc=offered_glibcs()[-1]) for setup in found[:1]]
+        return list(dict.fromkeys(found + last_resort))
 
     def on_other_pythons(self, point: Pins, setup: Setup) -> list[list[Setup]]:
         """A point's candidates on each Python but that of `setup`."""
-        groups = groupby(self.candidates(point), lambda candidate: candidate.python)
-        return [list(group) for python, group in groups if python != setup.python]
+        found = self.candidates(point)
+        others = dict.fromkeys(one.python for one in found if one.python != setup.python)
+        return [[one for one in found if one.python == python] for python in others]
 
     def like(self, point: Pins, model: Setup) -> list[Setup]:
         """The candidates that come closest to another point's setup. Empty if it cannot have that Python."""
@@ -131,7 +139,7 @@ class Setups:
             if not release.on_offer:
                 return f"conda-forge has no build of {release.name} {release.label}."
             if not release.pythons:
-                fits = f"no Python from 3.{OLDEST_MINOR} on x86-64 with glibc {DEFAULT_GLIBC}"
+                fits = f"no Python from 3.{OLDEST_MINOR} on x86-64 with glibc {offered_glibcs()[-1]}"
                 return f"{release.name} {release.label} has a {kind} for {fits}."
             if not release.pythons.keys() & allowed.keys():
                 has = ", ".join(sorted(release.pythons, key=natural_key))
@@ -144,7 +152,7 @@ class Setups:
     def environment(self, point: Pins, setup: Setup, imports: Sequence[str] | None = None) -> Environment:
         """A point's environment. `imports` must import there; by default, the reproducer's first imports."""
         question, from_conda = self._question, self._releases.from_conda
-        imports = question.reproducer.first_imports if imports is None else imports
+        imports = first_imports(question.reproducer) if imports is None else imports
         wanted = [
             f"{line.name}{_extras(line)}=={release.version}"
             for line, release in zip(question.axes, point, strict=True)
@@ -163,18 +171,21 @@ class Setups:
             wheels=wheels,
             date=cut_off if (wanted or imports or wheels) and self._has_dates else None,
             conda_date=cut_off if from_conda and wanted else None,
+            glibc=setup.glibc,
             imports=tuple(imports),
             own_modules=tuple(sorted(question.reproducer.local_modules)),
         )
 
     def completed(self, environment: Environment, cell: Cell) -> Environment | None:
-        """The environment with the module for want of which a run stopped. None if there is none to add."""
-        missing = _MISSING_MODULE.search(cell.exception.message) if cell.exception else None
-        if not missing or not is_third_party(missing[1]) or missing[1] in environment.imports:
-            return None
-        if missing[1].partition(".")[0] in environment.own_modules:
-            return None
-        return replace(environment, imports=(*environment.imports, missing[1]))
+        """The environment with what a run stopped for want of. None if there is nothing new to add."""
+        return with_missing(self._question.reproducer, environment, cell)
+
+    def _glibc(self, point: Pins, python: str) -> str:
+        """The oldest glibc that serves all points on a Python, so that the two sides of an edge share it."""
+        needed = [release.glibcs.get(python, DEFAULT_GLIBC) for release in (*self._releases_run, *point)]
+        for line in (*self._question.companions, *self._question.listing.lines):
+            needed += sorted(release.glibcs.get(python, DEFAULT_GLIBC) for release in line.on(python))[:1]
+        return max(needed, default=DEFAULT_GLIBC)
 
     def _lacking(self, python: str) -> list[str]:
         """The listed packages that the reproducer imports, and that have no build for this Python."""

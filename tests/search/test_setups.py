@@ -4,16 +4,20 @@ from datetime import date
 from itertools import product
 
 import pytest
+from msgspec.structs import replace
 
 from harness.environments.releases import Release, Releases
 from harness.errors import BadInput
+from harness.inventory import read_version_list
+from harness.search.imports import first_imports
+from harness.search.listings import listing_of
 from harness.search.questions import ask, index_of
 from harness.search.reproducers import Reproducer
 from harness.search.setups import Setup, Setups, environment_name, name_of
 from harness.spec.model import Variant
 from harness.spec.outcomes import Outcome
 from harness.spec.values import name_from
-from harness.verdicts.observations import Raised
+from harness.verdicts.observations import Attempt, Raised
 from harness.verdicts.results import Cell
 from tests.faults.packages import wheel
 
@@ -37,8 +41,18 @@ KNOWN = {
         release("native", "3", date(2020, 6, 1), [7, 8]),
         release("native", "4", date(2021, 6, 1), [7, 8, 9]),
     ],
+    "modern": [
+        release("modern", "1", date(2021, 1, 1), [9]),
+        replace(release("modern", "2", date(2021, 2, 1), [9]), glibcs={"3.9": "2.34"}),
+    ],
     "pure": [release("pure", "1", date(2018, 1, 1), BORN)],
 }
+
+
+KNOWN["python"] += [
+    Release(name="python", version=version, day=BORN[9], pythons={"3.9t": BORN[9]}, free_threaded=True)
+    for version in ("3.9.1", "3.9.3")
+]
 
 
 class KnownReleases(Releases):
@@ -135,12 +149,90 @@ def test_pre_releases_that_are_not_on_offer_are_mentioned(spec, is_said):
     assert any("pre-releases" in note for note in ask(RELEASES, REPRODUCER, [spec]).notes) == is_said
 
 
+def completed(source, message):
+    reproducer = replace(REPRODUCER, files={"s.py": source.encode()})
+    setups = Setups(ask(RELEASES, reproducer, []), RELEASES, [()])
+    cell = Cell(case="s", variant="v", environment="e", packages={}, outcome=Outcome.ERROR)
+    cell = replace(
+        cell, exception=Raised("ImportError", message), attempts=(Attempt(seconds=1, traced=True),)
+    )
+    return setups.completed(setups.environment((), setups.candidates(())[0]), cell)
+
+
 @pytest.mark.parametrize(
-    ("module", "imports"), [("other", ("other",)), ("mine.part", None), ("tomllib", None)]
+    ("module", "imports"),
+    [
+        ("first", ("first.part", "google.protobuf")),
+        ("inner", ("inner",)),
+        ("mine.part", None),
+        ("tomllib", None),
+    ],
 )
-def test_only_a_third_party_module_is_added_when_a_run_lacks_it(module, imports):
-    setups = Setups(ask(RELEASES, REPRODUCER, []), RELEASES, [()])
-    raised = Raised("ModuleNotFoundError", f"No module named {module!r}")
-    cell = Cell(case="s", variant="v", environment="e", packages={}, outcome=Outcome.ERROR, exception=raised)
-    completed = setups.completed(setups.environment((), setups.candidates(())[0]), cell)
-    assert (completed and completed.imports) == imports
+def test_a_run_that_lacks_a_third_party_module_gets_it_and_the_imports_after_it(module, imports):
+    source = "print()\nimport first.part, os, mine\nfrom google import protobuf\nif x: import inner"
+    environment = completed(source, f"No module named {module!r}")
+    assert (environment and environment.imports) == imports
+
+
+def test_a_run_that_lacks_a_library_gets_it():
+    message = "cannot load library 'x': libsndfile.so.1: cannot open shared object file: No such file"
+    assert completed("", message).libraries == ("libsndfile.so.1",)
+
+
+def test_what_is_taken_from_a_namespace_is_what_must_import():
+    files = {"s.py": b"from google.cloud import storage\nfrom numpy import array"}
+    reproducer = replace(REPRODUCER, files=files, first_imports=("google.cloud", "numpy"))
+    assert first_imports(reproducer) == ["google.cloud.storage", "numpy"]
+
+
+def test_both_sides_of_an_edge_get_the_glibc_that_one_of_them_needs():
+    assert [setup.glibc for setup in chosen("modern")] == ["2.34", "2.34"]
+    assert [setup.glibc for setup in chosen("modern==1")] == ["2.28"]
+    assert chosen("pure", companions=["modern>=2"])[0].glibc == "2.34"
+    assert chosen("pure", companions=["modern"])[0].glibc == "2.28"
+
+
+@pytest.mark.parametrize(
+    ("tag", "library", "glibc"),
+    [
+        ("manylinux_2_17_x86_64", b"\0GLIBC_2.17\0", None),
+        ("manylinux_2_31_x86_64", b"", "2.34"),
+        ("linux_x86_64", b"\0GLIBC_2.2.5\0GLIBC_2.38\0", "2.39"),
+    ],
+)
+def test_a_wheel_needs_the_glibc_that_its_name_or_its_libraries_ask_for(tmp_path, tag, library, glibc):
+    name, content = wheel("built", "1", tag=f"cp39-cp39-{tag}", files={"built/a.so": library})
+    (tmp_path / name).write_bytes(content)
+    release = RELEASES.local(tmp_path / name)
+    assert (list(release.pythons), release.glibcs.get("3.9")) == (["3.9"], glibc)
+
+
+def pythons_of(question):
+    points = list(product(*(line.releases for line in question.axes)))
+    setups = Setups(question, RELEASES, points)
+    return [setups.environment(point, setups.candidates(point)[0]).python for point in points]
+
+
+@pytest.mark.parametrize(
+    ("specs", "pythons"),
+    [
+        (["python>=3.9t"], ["3.9.1t", "3.9.3t"]),
+        (["python-freethreading>=3.9.2"], ["3.9.3t"]),
+        (["python==3.9.1t", "python==3.9.1"], ["3.9.1", "3.9.1t"]),
+        (["python>=3.9.2"], ["3.9.3"]),
+    ],
+)
+def test_free_threaded_builds_are_an_axis_only_where_they_are_named(specs, pythons):
+    assert pythons_of(ask(RELEASES, REPRODUCER, specs)) == pythons
+
+
+def test_a_line_of_pythons_can_be_asked_again_of_the_free_threaded_builds():
+    assert pythons_of(ask(RELEASES, REPRODUCER, ["python<3.9.2"]).free_threaded(RELEASES)) == ["3.9.1t"]
+    assert ask(RELEASES, REPRODUCER, ["python<3.9"]).free_threaded(RELEASES) is None
+
+
+def test_a_version_list_keeps_its_free_threaded_python(tmp_path):
+    (tmp_path / "list.txt").write_text("Python 3.9.2 free-threading build (main, Aug 31 2026) [GCC 15.3.0]")
+    listing = listing_of(RELEASES, read_version_list(tmp_path / "list.txt"))
+    assert pythons_of(ask(RELEASES, REPRODUCER, [], listing=listing)) == ["3.9.3t"]
+    assert "no Python 3.9.2t" in listing.notes[0]
