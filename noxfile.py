@@ -89,6 +89,6 @@ def hosts(session: nox.Session) -> None:
 
 @nox.session
 def answers(session: nox.Session) -> None:
-    """Bisect 13 real crashes and compare with their known answers. It downloads many gigabytes."""
+    """Ask about real crashes, and compare with their known answers. It downloads many gigabytes."""
     install(session)
     session.run("python", "checks/known_answers.py", *session.posargs)

@@ -63,28 +63,6 @@ EnvironmentNames = Annotated[
 ]
 
 
-def conditions_from(
-    engine: EngineName | None = None,
-    attempts: int | None = None,
-    timeout: str | None = None,
-    set_env: list[str] | None = None,
-    jobs: int | None = None,
-    max_disk: str | None = None,
-) -> "Conditions":
-    from harness.running.runner import Conditions
-    from harness.spec.requirements import parse_variable
-    from harness.spec.values import parse_seconds, parse_size
-
-    return Conditions(
-        engine=engine.value if engine else None,
-        attempts=attempts,
-        timeout=None if timeout is None else parse_seconds(timeout),
-        variables=dict(map(parse_variable, set_env or ())),
-        jobs=jobs,
-        max_disk=None if max_disk is None else parse_size(max_disk),
-    )
-
-
 class Measuring(NamedTuple):
     """The options of every command that measures."""
 
@@ -96,7 +74,18 @@ class Measuring(NamedTuple):
     max_disk: MaxDisk = None
 
     def conditions(self) -> "Conditions":
-        return conditions_from(*self)
+        from harness.running.runner import Conditions
+        from harness.spec.requirements import parse_variable
+        from harness.spec.values import parse_seconds, parse_size
+
+        return Conditions(
+            engine=self.engine.value if self.engine else None,
+            attempts=self.attempts,
+            timeout=None if self.timeout is None else parse_seconds(self.timeout),
+            variables=dict(map(parse_variable, self.set_env or ())),
+            jobs=self.jobs,
+            max_disk=None if self.max_disk is None else parse_size(self.max_disk),
+        )
 
 
 def with_groups_spread(command: Callable[..., None]) -> Callable[..., None]:

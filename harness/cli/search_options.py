@@ -104,15 +104,20 @@ class Seeking(NamedTuple):
         bool, _option("--vary", None, "Also try debug allocators, thread counts and stack sizes.")
     ] = False
 
+    memcheck: Annotated[
+        bool,
+        _option("--memcheck", None, "Run under valgrind's memcheck, and count an invalid access as bad."),
+    ] = False
+
     def symptom(self) -> "Symptom":
         from harness.spec.values import parse_pattern
+        from harness.verdicts.memory_errors import FOUND
         from harness.verdicts.symptoms import Symptom
 
         if skips := {77, 125}.intersection(self.bad_status or ()):
             raise BadInput(f"Exit status {min(skips)} means skipped.", "End the reproducer with another one.")
-        return Symptom(
-            self.bad_exception and parse_pattern(self.bad_exception), frozenset(self.bad_status or ())
-        )
+        statuses = frozenset([*(self.bad_status or ()), *[FOUND] * self.memcheck])
+        return Symptom(self.bad_exception and parse_pattern(self.bad_exception), statuses, self.memcheck)
 
 
 class Saving(NamedTuple):
@@ -146,7 +151,10 @@ def read_request(
     also_named: Iterable[str] = (),
 ) -> "Request":
     """`also_named` are packages that the command installs besides its SPECs."""
+    from msgspec.structs import replace
+
     from harness.inventory import read_version_list
+    from harness.running.memcheck import checked_case
     from harness.search.reproducers import read_reproducer
     from harness.search.request import Request
     from harness.spec.requirements import package_name
@@ -171,6 +179,9 @@ def read_request(
         limits=_limits(running),
         packages=named,
     )
+    if seeking.memcheck:
+        checked = checked_case(reproducer.case((), [reproducer.variant]))
+        reproducer = replace(reproducer, files=checked.files, variant=checked.variants[0])
     return Request(
         reproducer=reproducer,
         specs=tuple(specs or ()),

@@ -108,6 +108,7 @@ def _headline(answer: Answer, found: Range) -> str:
     if found.last_good:
         span = _span(found.last_good, [found.last_good, *found.before.unknown][-1])
         said += f". Last good: {span} ({_remarks(answer, found.before)})."
+        said += f" Introduced by {found.before.commit}." if found.before.commit else ""
     elif found is not answer.ranges[0]:
         said += " (a different crash from the one before)."
     elif found.before.unknown:
@@ -117,6 +118,7 @@ def _headline(answer: Answer, found: Range) -> str:
     if found.first_fixed:
         label = "First without it" if found.after.confounded else "First fixed"
         span = _span([*found.after.unknown, found.first_fixed][0], found.first_fixed)
+        span += f", by {found.after.commit}" if found.after.commit else ""
         return f"{said} {label}: {span} ({_remarks(answer, found.after)})."
     return f"{said} {_no_fix(answer, found) if found is answer.ranges[-1] else 'A different crash follows.'}"
 

@@ -21,6 +21,7 @@ class Edge(Struct, frozen=True, kw_only=True):
     changed: Changes = {}  # what else differs across it, older side first
     raises: str | None = None  # how the good release ends, if with an error
     attempts: int = 0  # of the good release
+    commit: str | None = None  # the one that makes the change, as a sentence cites it
     rules_out: float | None = None  # the lowest rate that so many attempts see 19 times in 20
     confounded: bool = False  # the bad release passes too among the good one's packages
 

@@ -14,6 +14,7 @@ from harness.verdicts.ranges import Verdict, inferred
 
 # Probes get a short time limit, and only the hangs at a range's edges are given the whole one.
 SHORT_LIMIT = 10
+_USUAL_LIMIT = 60  # a checker stretches both limits alike
 _SLACK = 5
 # Points that could be inferred are run all the same if that takes no more than this many seconds.
 CHEAP_SECONDS = 10
@@ -32,7 +33,7 @@ class Job(NamedTuple):
 
 def short_limit(findings: Findings, whole: float) -> float:
     longest = max((trial.longest for trial in findings.trials.values()), default=0)
-    return min(max(SHORT_LIMIT, round(_SLACK * longest)), whole)
+    return min(max(SHORT_LIMIT * max(whole / _USUAL_LIMIT, 1), round(_SLACK * longest)), whole)
 
 
 def probes(axis: Axis, findings: Findings, indexes: Sequence[int], start: int | None = None) -> Iterator[Job]:

@@ -12,6 +12,7 @@ from msgspec.structs import replace
 from harness.environments.locks import Lock
 from harness.errors import Obstacle
 from harness.running.confirming import confirm, confirm_passes
+from harness.running.memcheck import checked_environment
 from harness.running.runner import Runner
 from harness.running.threads import side_by_side
 from harness.search.reproducers import Reproducer
@@ -19,6 +20,7 @@ from harness.spec.model import Environment, Variant
 from harness.spec.outcomes import Outcome
 from harness.verdicts.confidence import Need, Rate
 from harness.verdicts.endings import failures_of
+from harness.verdicts.memory_errors import first_invalid_access
 from harness.verdicts.observations import Attempt
 from harness.verdicts.outcomes import summed_up
 from harness.verdicts.results import Cell
@@ -77,6 +79,8 @@ class Trial(NamedTuple):
     @property
     def raises(self) -> str | None:
         """What it ends in, if any attempt ended in an error."""
+        if first_invalid_access(self.cell):
+            return "an invalid access to memory"
         statuses = (f"exit status {one.exit_status}" for one in self.cell.attempts if one.exit_status)
         return str(self.cell.exception or next(statuses, "")) if Outcome.ERROR in self.cell.counts else None
 
@@ -224,7 +228,7 @@ class TrialRunner:
 
     def _run_in(self, asked: Environment, variant: Variant, one_hang: bool) -> Trial:
         """Whatever the reproducer turns out to lack is added to the environment, and it is run again."""
-        environment: Environment | None = asked
+        environment: Environment | None = checked_environment(asked) if self.symptom.memcheck else asked
         for _ in range(_MOST_COMPLETIONS):
             assert environment is not None
             cell = self.runner.measure(self.case, variant, environment, one_hang=one_hang)

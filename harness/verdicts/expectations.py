@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from harness.spec.model import Expectation
 from harness.spec.outcomes import Outcome
 from harness.spec.versions import unmet
-from harness.verdicts.exceptions import raised
+from harness.verdicts.endings import failures_of
 from harness.verdicts.outcomes import deciding_stack, outcome_of
 from harness.verdicts.results import Cell, CellKey, VariantInfo
 from harness.verdicts.signatures import heap_damage, same_crash
@@ -29,10 +29,14 @@ def surprise_in(cell: Cell, expectation: Expectation | None) -> str | None:
         if lines and not any(re.search(expectation.frame, line) for line in lines):
             return f"{cell.outcome} as expected, but no frame matches {expectation.frame}"
     if expectation.exception and cell.outcome is Outcome.ERROR:
-        for exception in [raised(attempt.stderr) for attempt in deciding] or [cell.exception]:
-            if not re.search(expectation.exception, str(exception or "")):
-                seen = exception or "its output"
+        failures = [[str(one.exception) for one in failures_of(attempt)] for attempt in deciding]
+        for some in failures or [[str(cell.exception or "")]]:
+            if not any(re.search(expectation.exception, text) for text in some or [""]):
+                seen = next(filter(None, some), "its output")
                 return f"error as expected, but {seen} does not match {expectation.exception}"
+    if expectation.statuses and cell.outcome is Outcome.ERROR:
+        for status in {attempt.exit_status for attempt in deciding}.difference(expectation.statuses):
+            return f"error as expected, but with exit status {status}"
     return None
 
 

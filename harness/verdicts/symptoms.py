@@ -16,6 +16,7 @@ from harness.verdicts.results import Cell
 class Symptom(Struct, frozen=True):
     exception: str | None = None  # a regular expression, searched in "Type: message"
     statuses: frozenset[int] = frozenset()
+    memcheck: bool = False  # it runs under memcheck, whose status for an invalid access is among those
 
     def names(self, exception: Raised | None) -> bool:
         return bool(exception and self.exception and re.search(self.exception, str(exception)))
