@@ -8,6 +8,9 @@ from harness.inventory import VersionList
 from harness.spec.versions import parse_version
 from harness.verdicts.ranges import excluding
 
+# Where even this would be flagged, the crash is expected to stay, and the constraint gets an upper bound.
+_FAR_FUTURE = "99999999"
+
 
 def constraints_for(listed: VersionList, catalogue: Catalogue) -> str:
     """Excludes each release that `check` would flag, were it put into the list in place of its package."""
@@ -21,7 +24,7 @@ def constraints_for(listed: VersionList, catalogue: Catalogue) -> str:
         releases = catalogue.releases_of(package, [f"=={version}" for version in allowed[package].versions])
         # The next release may be the fix. Judging it too keeps a wildcard from excluding it.
         newest = parse_version(releases[-1])
-        releases.append(f"{newest.major}.{newest.minor}.{newest.micro + 1}")
+        releases += [f"{newest.major}.{newest.minor}.{newest.micro + 1}", _FAR_FUTURE]
         excluded, notes = set(), []
         for case, trigger in triggers:
             for release in releases if package in trigger.packages else ():
@@ -33,7 +36,9 @@ def constraints_for(listed: VersionList, catalogue: Catalogue) -> str:
                     notes.append(f"{case}, as long as you have {others}" if others else case)
         if excluded and package not in catalogue.releases:
             notes.append(f"The releases of {package} are not known, so those near the measured are guessed.")
-        lines += [*_comments(notes), package + excluding(releases, excluded)] if excluded else []
+        if excluded:
+            specifier = excluding(releases, excluded, open_ends=_FAR_FUTURE in excluded)
+            lines += [*_comments(notes), package + specifier]
 
     notes = ["Releases with known crashes, from crashmatrix. Use: pip install -c THIS_FILE ..."]
     for case, trigger in triggers:

@@ -41,7 +41,7 @@ _INTERPRETER = re.compile(
 )
 
 
-class Row(Struct, frozen=True):
+class ListRow(Struct, frozen=True):
     """A line that belongs in a list."""
 
     item: Item | None = None  # None: a heading, a rule or an option
@@ -49,9 +49,9 @@ class Row(Struct, frozen=True):
     table: Table | None = None  # the kind of table that this heading starts
 
 
-def heading(text: str) -> Row | None:
+def heading(text: str) -> ListRow | None:
     return next(
-        (Row(sure=True, table=kind) for kind, form in _HEADINGS.items() if form.fullmatch(text)), None
+        (ListRow(sure=True, table=kind) for kind, form in _HEADINGS.items() if form.fullmatch(text)), None
     )
 
 
@@ -61,44 +61,44 @@ def is_about_system(text: str) -> bool:
     return bool(label and names.SYSTEM_FACT.fullmatch(label[1]))
 
 
-def recognize(line: TextLine, text: str, table: Table | None) -> Row | None:
+def recognize(line: TextLine, text: str, table: Table | None) -> ListRow | None:
     """Reads a line, whose `text` has lost its comment and markup. Returns None for prose."""
     if _FILLER.fullmatch(text) or _ABSENT.fullmatch(text) or entries.is_pip_option(text):
-        return Row()
+        return ListRow()
     if interpreter := _INTERPRETER.fullmatch(text):
-        return Row(entries.exact(line, "python", interpreter[1] or interpreter[2]), sure=True)
+        return ListRow(entries.exact(line, "python", interpreter[1] or interpreter[2]), sure=True)
     # A piece that is quoted from a lock of pixi or conda-lock has a key before each address.
     address = re.sub(r"^(conda|pypi|url):\s+(?=\S*/)", "", text)
     if item := entries.conda_file(line, address):
-        return Row(item, sure=True)
+        return ListRow(item, sure=True)
     return _columns(line, text, table) or _requirement(line, address) or _labelled(line, text, table)
 
 
-def collect_env_row(line: TextLine, tool: str, text: str) -> Row:
+def collect_env_row(line: TextLine, tool: str, text: str) -> ListRow:
     """Reads what follows `[pip3]` or `[conda]` in the output of a collect_env script."""
     if tool == "conda":
         row = _columns(line, text, "conda")
         if row and isinstance(row.item, Mention):
-            row = Row(replace(row.item, trust=Trust.SHADOWED))
+            row = ListRow(replace(row.item, trust=Trust.SHADOWED))
     else:
         row = _columns(line, text, "pip") or _requirement(line, text)
     if row is None and re.search(r"\d", text):
-        row = Row(line.unusable("not a package and its version"))
-    return Row(row.item if row else None, sure=True)
+        row = ListRow(line.unusable("not a package and its version"))
+    return ListRow(row.item if row else None, sure=True)
 
 
-def _requirement(line: TextLine, text: str) -> Row | None:
+def _requirement(line: TextLine, text: str) -> ListRow | None:
     item = entries.pip_entry(line, text)
     if item is None and "=" in text:
         item = entries.conda_entry(line, text)
         if isinstance(item, Mention) and names.SYSTEM_FACT.fullmatch(item.name) and text.count("=") == 1:
-            return Row()
+            return ListRow()
     if item is None:
         return None
-    return Row(item, sure=bool(_SURE_REQUIREMENT.search(text)))
+    return ListRow(item, sure=bool(_SURE_REQUIREMENT.search(text)))
 
 
-def _columns(line: TextLine, text: str, table: Table | None) -> Row | None:
+def _columns(line: TextLine, text: str, table: Table | None) -> ListRow | None:
     match = _COLUMNS.fullmatch(text)
     if not match:
         return None
@@ -106,20 +106,20 @@ def _columns(line: TextLine, text: str, table: Table | None) -> Row | None:
     if rest and re.fullmatch(r"\S+[/\\](site|dist)-packages(\s+\w+)?", rest):  # `pip list --verbose`
         rest = None
     if rest and re.match(r"(\d\S*\s+)?(/|[A-Za-z]:\\)", rest):  # pip's "Editable project location"
-        return Row(entries.from_address(line, name, ""), sure=table is not None)
+        return ListRow(entries.from_address(line, name, ""), sure=table is not None)
     if rest and table != "pip" and (_BUILD.fullmatch(rest) or (table == "conda" and len(rest.split()) <= 2)):
         sure = table is not None or bool(_FULL_VERSION.match(version)) or "_" in rest
         if sure or "." in version:
-            return Row(entries.conda_package(line, name, version, rest.split()[0]), sure)
+            return ListRow(entries.conda_package(line, name, version, rest.split()[0]), sure)
     if table == "conda" and not rest:
-        return Row(entries.conda_package(line, name, version, None), sure=True)
+        return ListRow(entries.conda_package(line, name, version, None), sure=True)
     # `pip list --outdated` adds the latest version, and pip shows a wheel's build tag.
     if table == "pip" and (not rest or rest[0].isdigit()):
-        return Row(entries.exact(line, name, version), sure=True)
+        return ListRow(entries.exact(line, name, version), sure=True)
     return None if rest else _loose(line, name, version, from_tool="  " in text, sure=False)
 
 
-def _labelled(line: TextLine, text: str, table: Table | None) -> Row | None:
+def _labelled(line: TextLine, text: str, table: Table | None) -> ListRow | None:
     match = _LABELLED.fullmatch(text)
     if not match:
         return None
@@ -134,17 +134,17 @@ def _labelled(line: TextLine, text: str, table: Table | None) -> Row | None:
     return row
 
 
-def _loose(line: TextLine, label: str, version: str, from_tool: bool, sure: bool) -> Row | None:
+def _loose(line: TextLine, label: str, version: str, from_tool: bool, sure: bool) -> ListRow | None:
     """A name beside a version. A tool prints the whole version; a person may write 1.8 for 1.8.1."""
     name = names.pypi_name(label)
     name = names.OF_MODULES.get(name, name)
     if names.SYSTEM_FACT.fullmatch(name) or names.NATIVE_LIBRARY.fullmatch(name):
-        return Row()
+        return ListRow()
     if "." not in version or version.endswith("."):
         return None
     version = re.sub(r"\.(final\.0|x)$", "", version)
     read = entries.exact if from_tool else entries.series
-    return Row(
+    return ListRow(
         read(line, name, version),
         sure or name in names.OFTEN_ABBREVIATED or bool(_FULL_VERSION.match(version)),
     )

@@ -8,7 +8,7 @@ from itertools import groupby
 from harness.inventory import documents, rows
 from harness.inventory.entries import NAME, VERSION
 from harness.inventory.model import Include, Item, Mention, TextLine
-from harness.inventory.rows import Row, Table
+from harness.inventory.rows import ListRow, Table
 
 _LONGEST_ENTRY = 2000  # characters, hashes aside; anything longer is prose or data
 
@@ -86,7 +86,7 @@ def _could_be_entry(text: str) -> bool:
     return bool(text.strip()) and not re.search(r":(\s+(?![\sv]*\d+\.\d)|$)", text.strip())
 
 
-def _rows(lines: Sequence[TextLine]) -> Iterator[tuple[TextLine, Row | None]]:
+def _rows(lines: Sequence[TextLine]) -> Iterator[tuple[TextLine, ListRow | None]]:
     """Each line with its reading. Prose and empty lines have none, and comments are left out."""
     table: Table | None = None
     position = 0
@@ -94,7 +94,7 @@ def _rows(lines: Sequence[TextLine]) -> Iterator[tuple[TextLine, Row | None]]:
         line = lines[position]
         if documents.DEPENDENCIES_KEY.fullmatch(line.text) and (end := _end_of_yaml_list(lines, position)):
             for item in documents.read_dependencies(lines[position:end]):
-                yield line, Row(item, sure=True)
+                yield line, ListRow(item, sure=True)
             position = end
             continue
         if _OTHER_LIST.fullmatch(line.text) and (end := _end_of_yaml_list(lines, position)):

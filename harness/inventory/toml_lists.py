@@ -28,7 +28,7 @@ _DECLARING = re.compile(
 )
 
 
-class _Locked(Struct):
+class _LockEntry(Struct):
     """A package of uv.lock, poetry.lock, pylock.toml, pdm.lock or Cargo.lock."""
 
     name: str
@@ -106,7 +106,7 @@ def _table_entry(line: TextLine, name: str, details: Any, place: str) -> Item:
 
 
 def _locked(document: dict[str, Any], headers: Sequence[TextLine]) -> Iterator[Item]:
-    packages = msgspec.convert(document.get("package") or document.get("packages", []), list[_Locked])
+    packages = msgspec.convert(document.get("package") or document.get("packages", []), list[_LockEntry])
     is_cargo = any(package.checksum or isinstance(package.source, str) for package in packages)
     for package, header in zip(packages, headers, strict=True):
         line, source = header.saying(f"{package.name} {package.version or ''}"), package.source
