@@ -30,10 +30,7 @@ def schema_text(document: Document) -> str:
     from harness.verdicts.results import RESULTS_FILE, Results
 
     title, body = {
-        Document.MATRIX: (
-            "matrix.yaml",
-            MATRIX.shape.schema | {"type": "object", "required": ["environments"]},
-        ),
+        Document.MATRIX: ("matrix.yaml", MATRIX.shape.schema),
         Document.CASE: ("case.yaml", CASE.shape.schema),
         Document.RESULTS: (RESULTS_FILE, msgspec.json.schema(Results)),
     }[document]

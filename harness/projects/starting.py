@@ -11,10 +11,19 @@ _STARTER = Path(__file__).with_name("starter")
 _DISPENSABLE = (".gitignore", "noxfile.py", ".github/workflows/nightly.yml")
 
 
-def start_project(folder: Path, origin: Origin) -> tuple[list[str], list[str]]:
-    """Gives the files that were written, and those that were not because the folder has its own."""
+def start_project(
+    folder: Path, origin: Origin, own: dict[str, bytes] | None = None
+) -> tuple[list[str], list[str]]:
+    """Returns the files that were written, and those that were not because the folder already has them.
+
+    `own` is a matrix.yaml with its cases, to take the place of the example.
+    """
     note = "# Where nox and the nightly run get crashmatrix. It is not on PyPI: never put the bare name."
     starter = files_under(_STARTER)
+    if own:
+        starter = {
+            name: text for name, text in starter.items() if not name.startswith(("cases/", "docker/"))
+        } | own
     files = {"matrix.yaml": starter["matrix.yaml"], **starter, **origin.files}
     files[".github/crashmatrix.txt"] = f"{note}\n{origin.requirement}\n".encode()
     files[".gitignore"] = b"__pycache__/\n/.nox/\njournal.jsonl\n"

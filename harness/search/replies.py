@@ -9,7 +9,8 @@ from msgspec.structs import replace
 
 from harness.environments.cache.store import Store
 from harness.errors import BadInput
-from harness.projects.saving import Kept, save_case
+from harness.projects.placement import Kept
+from harness.projects.saving import save_case
 from harness.running.results_folder import claim
 from harness.running.tables import case_info, environment_info, results_of
 from harness.search.request import Request

@@ -1,4 +1,4 @@
-"""Axes, exclude and include -> combinations, by the rules of GitHub Actions."""
+"""Expands axes, `exclude` and `include` into combinations, by the rules of GitHub Actions."""
 
 import math
 from collections.abc import Iterator, Mapping, Sequence
@@ -18,7 +18,7 @@ _Axes = Mapping[str, Sequence[Text]]
 class Budget:
     """What a matrix may still expand to. It is spent before the work, so that refusing is quick."""
 
-    variants: int
+    variants: int = 1  # the cells that each environment makes
     environments: int = 0
     values: int = 0
 

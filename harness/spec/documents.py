@@ -7,13 +7,13 @@ from typing import Any, get_args
 from harness.errors import BadInput
 from harness.spec import requirements, values
 from harness.spec.commands import split_command
-from harness.spec.model import Role
+from harness.spec.model import Flavour, Role
 from harness.spec.nodes import QUOTE_HINT, Items, Node
 from harness.spec.outcomes import Outcome
 from harness.spec.shapes import (
     TEXT,
-    Section,
     Shape,
+    YamlSection,
     as_text,
     choice,
     many,
@@ -68,6 +68,10 @@ _PROSE = TEXT.then(str.strip)
 _ADDRESS = TEXT.then(values.parse_address)
 _SIZE = TEXT.then(values.parse_size)
 _SECONDS = TEXT.then(values.parse_seconds)
+_DATE = TEXT.then(values.parse_date)
+_PYPI = many(TEXT.then(requirements.parse_pypi))
+_CONDA = many(TEXT.then(requirements.parse_conda))
+_PATHS = many(Shape(as_text, TEXT.schema))
 _PATTERN = TEXT.then(values.parse_pattern)
 _WORDS = Shape(_words, many(TEXT).schema)
 _CONDITIONS = many(TEXT.then(requirements.parse_condition)).then(requirements.all_of)
@@ -80,7 +84,7 @@ _OUTCOME = choice(
     {"enum": [outcome.value for outcome in Outcome if outcome.is_evidence]},
 ).then(_evidence)
 
-WHEEL = Section(
+WHEEL = YamlSection(
     {
         "url": (_PROSE, "An http(s) address, or a path inside the project."),
         "sha256": (
@@ -91,14 +95,37 @@ WHEEL = Section(
     short_for="url",
 )
 
-ENVIRONMENT = Section(
+BUILD = YamlSection(
     {
-        "python": (TEXT.then(values.parse_python), "The interpreter, from conda-forge: 3.8 or 3.9.10."),
-        "date": (TEXT.then(values.parse_date), "Resolve as of the end of this day in UTC, or a timestamp."),
+        "packages": (
+            _CONDITIONS.then(tuple),
+            "Packages to build from their source archives, even where they have wheels.",
+        ),
+        "flavour": (
+            choice("a flavour", {flavour: flavour for flavour in get_args(Flavour)}),
+            "Whether to build with debugging symbols, or with AddressSanitizer.",
+        ),
+        "conda": (_CONDA, "More compilers, tools or libraries from conda-forge."),
+        "pypi": (_PYPI, "More build requirements. Each replaces a declared one of its name."),
+        "variables": (_VARIABLES, "Environment variables of the build."),
+        "settings": (named(TEXT, TEXT, "setup-args: -Dblas=none"), "PEP 517's config settings."),
+        "date": (_DATE, "The day of the compilers and build requirements, instead of the source's own."),
+    }
+)
+
+ENVIRONMENT = YamlSection(
+    {
+        "python": (
+            TEXT.then(values.parse_python),
+            "The interpreter, from conda-forge: 3.8, 3.9.10, or 3.14t for free threading.",
+        ),
+        "date": (_DATE, "Resolve as of the end of this day in UTC, or a timestamp."),
         "conda-date": (TEXT.then(_conda_date), "Another date for conda-forge, or `latest`."),
-        "pypi": (many(TEXT.then(requirements.parse_pypi)), "Requirements from PyPI."),
-        "conda": (many(TEXT.then(requirements.parse_conda)), "Match specs from conda-forge."),
+        "pypi": (_PYPI, "Requirements from PyPI."),
+        "conda": (_CONDA, "Match specs from conda-forge."),
         "wheels": (many(WHEEL.shape), "Wheels by address, or by path inside the project."),
+        "sources": (_PATHS, "Folders or source archives inside the project, to build and install."),
+        "build": (BUILD.shape, "What builds from source need beyond what is worked out for them."),
         "crates": (many(TEXT.then(requirements.parse_crate)), "Crates, as name or name==1.0.2."),
         "imports": (
             many(_like(r"[A-Za-z_]\w*(\.\w+)*", "a module", "Write it as in `import matplotlib.pyplot`.")),
@@ -128,7 +155,7 @@ _AXIS = _like(PLACEHOLDER_NAME, "an axis's name", "Use letters, digits, _ and -.
 _INCLUDED = Shape(lambda node: node, mapping_schema(ENVIRONMENT.properties, TEXT.schema))
 _EXCLUDED = Shape(lambda node: node, mapping_schema({}, many(TEXT).schema))
 
-TEMPLATE = Section(
+TEMPLATE = YamlSection(
     {
         **{key: (_unread(shape), description) for key, (shape, description) in ENVIRONMENT.fields.items()},
         "axes": (
@@ -140,11 +167,11 @@ TEMPLATE = Section(
     }
 )
 
-MATRIX = Section(
-    {"environments": (_unread(named(TEXT, TEMPLATE.shape, "")), "The environments, by name.")},
-)
+_ENVIRONMENTS = _unread(named(TEXT, TEMPLATE.shape, ""))
 
-LIMITS = Section(
+MATRIX = YamlSection({"environments": (_ENVIRONMENTS, "The environments, by name.")})
+
+LIMITS = YamlSection(
     {
         "memory": (_SIZE, "Memory of the whole process tree; 4 GiB by default."),
         "processes": (TEXT.then(values.parse_count), "Processes and threads; 1024 by default."),
@@ -156,18 +183,27 @@ LIMITS = Section(
     }
 )
 
-EXPECTATION = Section(
+EXPECTATION = YamlSection(
     {
         "outcome": (many(_OUTCOME), "The outcomes allowed."),
         "when": (_CONDITIONS, "Requirements that must all hold for this expectation to apply."),
         "frame": (_PATTERN, "A regular expression to find in a frame of a crash or hang."),
         "exception": (_PATTERN, "A regular expression to find in an error's `Type: message`."),
+        "status": (
+            many(_like(r"[1-9]\d?|1\d\d|2[0-4]\d|25[0-5]", "an exit status", "Give 1 to 255.").then(int)),
+            "The exit statuses that an error may have.",
+        ),
     },
     short_for="outcome",
 )
 
 _SETTINGS: dict[str, tuple[Shape[Any], str]] = {
-    "run": (_WORDS, "The command, run without a shell in an empty folder. {case} is the case's folder."),
+    "run": (_WORDS, "A script, test file, node id, notebook or report of the case, or a command."),
+    "copies-files": (_FLAG, "Whether the working folder starts as a copy of the case's files, not empty."),
+    "cpu": (
+        many(TEXT.then(str.lower).then(values.parse_cpu_feature)),
+        "What the crash needs of the CPU: intel, amd, or flags such as avx2. Elsewhere nothing is expected.",
+    ),
     "needs": (_CONDITIONS, "Requirements without which the case is skipped."),
     "variables": (_VARIABLES, "Environment variables."),
     "timeout": (_SECONDS, "Seconds after which an attempt is a hang; 60 by default."),
@@ -175,7 +211,7 @@ _SETTINGS: dict[str, tuple[Shape[Any], str]] = {
     "expect": (many(EXPECTATION.shape), "The outcomes expected. The first match applies."),
 }
 
-VARIANT = Section(
+VARIANT = YamlSection(
     {
         "role": (
             choice("a role", {role: role for role in get_args(Role)}),
@@ -187,7 +223,7 @@ VARIANT = Section(
     }
 )
 
-CASE = Section(
+CASE = YamlSection(
     {
         "title": (_PROSE, "The crash, in one line."),
         "source": (_ADDRESS, "The address of the report."),
@@ -196,7 +232,9 @@ CASE = Section(
         "notes": (_PROSE, "Anything else that a reader of the table should know."),
         "packages": (_CONDITIONS, "Whose versions decide the crash, subject first."),
         "build": (_WORDS, "A command run once for each environment. What it leaves in {build} is kept."),
+        "files": (_PATHS, "Files and folders of the project that come along, at their own paths."),
         **_SETTINGS,
+        "environments": (_ENVIRONMENTS, "Environments that the case adds to the matrix, as extended ones."),
         "variants": (
             named(TEXT, VARIANT.shape, "eight-threads: {args: --threads 8}"),
             "Ways to run the case, by name. Without any, there is one named default.",

@@ -1,11 +1,14 @@
-"""matrix.yaml -> environments."""
+"""Reads environments, expanding each entry by its axes."""
 
 from pathlib import Path
 from typing import Any
 
+from msgspec.structs import replace
+
 from harness.spec.combinations import Budget, Combination, combine
-from harness.spec.documents import ENVIRONMENT, MATRIX, TEMPLATE
-from harness.spec.model import Environment
+from harness.spec.documents import ENVIRONMENT, TEMPLATE
+from harness.spec.folders import project_path
+from harness.spec.model import BuildOptions, DirectWheel, Environment
 from harness.spec.nodes import Node, Text
 from harness.spec.placeholders import fill, fill_text, placeholders_in
 from harness.spec.requirements import package_name
@@ -15,17 +18,12 @@ from harness.spec.wheels import direct_wheel
 from harness.text import quoted
 
 
-def read_environments(tree: Node, root: Path, variants: int = 1) -> tuple[Environment, ...]:
-    """`variants` is how many cells each environment makes, for the limit on cells."""
-    section = MATRIX.read(tree).nodes.get("environments")
-    named = as_pairs(section, "torch-1.8: {python: 3.8, pypi: torch==1.8.0}") if section is not None else {}
-    if not named:
-        raise tree.mistake(
-            "the matrix has no environments",
-            "Add one, as in `environments: {torch-1.8: {python: 3.8, pypi: torch==1.8.0}}`.",
-        )
-    budget = Budget(variants)
-    templates = [_Template(name, TEMPLATE.read(node), root, budget) for name, node in named.items()]
+def read_environments(
+    section: Node | None, root: Path, budget: Budget, **defaults: object
+) -> tuple[Environment, ...]:
+    """Reads the `environments` of matrix.yaml or of a case. `defaults` are for the fields that they omit."""
+    named = as_pairs(section, "torch-1.8: {python: 3.8, pypi: torch==1.8.0}") if section else {}
+    templates = [_Template(name, TEMPLATE.read(node), root, budget, defaults) for name, node in named.items()]
     taken: dict[str, str] = {}
     return tuple(environment for template in templates for environment in template.environments(taken))
 
@@ -33,10 +31,13 @@ def read_environments(tree: Node, root: Path, variants: int = 1) -> tuple[Enviro
 class _Template:
     """One entry of `environments`, which stands for an environment for each of its combinations."""
 
-    def __init__(self, name: Text, given: Given, root: Path, budget: Budget) -> None:
+    def __init__(
+        self, name: Text, given: Given, root: Path, budget: Budget, defaults: dict[str, Any]
+    ) -> None:
         self.name = name
         self.given = given
         self.root = root
+        self.defaults = defaults
         self.axes: dict[str, Node] = given.values.get("axes", {})
         self.fields = {key: node for key, node in given.nodes.items() if key in ENVIRONMENT.fields}
         self.combinations = combine(given, budget)
@@ -67,14 +68,22 @@ class _Template:
             key: self.read(key, node, combination) for key, node in sorted(nodes.items()) if not node.is_empty
         }
         given = Given(self.name, nodes, values)
-        arguments: dict[str, Any] = {"conda_date": values.get("date")} | given.arguments()
         required = not values.get("optional")
-        arguments["wheels"] = tuple(
-            direct_wheel(one, self.root, required) for one in values.get("wheels", ())
-        )
+        wheels = [direct_wheel(one, self.root, required) for one in values.get("wheels", ())]
+        sources = [one.blame(project_path, one, self.root, required) for one in values.get("sources", ())]
+        arguments: dict[str, Any] = self.defaults | {"conda_date": values.get("date")} | given.arguments()
+        arguments.pop("sources", None)
+        arguments["wheels"] = (*wheels, *map(DirectWheel, sources))
+        if build := values.get("build"):
+            options = build.arguments()
+            arguments["build"] = BuildOptions(
+                day=(day := options.pop("date", None)) and day.date(), **options
+            )
         environment = Environment(name=name, **arguments)
         _check(environment, given)
-        return environment
+        # No stored lock can follow a working tree.
+        has_tree = any((self.root / source).is_dir() for source in sources)
+        return replace(environment, floating=True) if has_tree else environment
 
     def read(self, key: str, node: Node, combination: Combination) -> Any:
         """Reads a field once for each set of values of the placeholders in it."""
@@ -127,7 +136,7 @@ def _check(environment: Environment, given: Given) -> None:
         raise refuse("pypi", "lists python as a PyPI package", "Use the field instead, as in `python: 3.8`.")
     if environment.python and "python" in conda:
         raise refuse("conda", "has python both as a field and as a package", "Keep only the field.")
-    for key in ("pypi", "wheels", "imports"):
+    for key in ("pypi", "wheels", "sources", "imports"):
         if given.values.get(key) and not environment.python:
             raise refuse(key, f"has `{key}` but no `python`", "Add the field, as in `python: 3.8`.")
     if both := conda & pypi:

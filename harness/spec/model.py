@@ -136,6 +136,7 @@ class Case(Struct, frozen=True, kw_only=True):
     cause: str = ""
     fix: str | None = None  # address of the fix
     notes: str = ""
+    environments: tuple[Environment, ...] = ()  # those that it brings into the project
 
     def digest(self, variant: Variant) -> str:
         """Covers all that a variant's attempts depend on, and neither prose nor expectations."""
@@ -146,7 +147,7 @@ class Case(Struct, frozen=True, kw_only=True):
 
 
 class Project(Struct, frozen=True, kw_only=True):
-    """A folder with matrix.yaml and cases/."""
+    """A folder with matrix.yaml and cases/. Its environments include those of its cases."""
 
     root: Path
     environments: tuple[Environment, ...]

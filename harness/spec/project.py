@@ -1,13 +1,17 @@
-"""A folder with matrix.yaml and cases/ -> a Project."""
+"""Reads a project: a folder with matrix.yaml and cases/."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
+
+from msgspec.structs import replace
 
 from harness.errors import BadInput
 from harness.spec.cases import load_case
+from harness.spec.combinations import Budget
+from harness.spec.documents import MATRIX
 from harness.spec.folders import CASE_FILE, entries, inside
 from harness.spec.matrix import read_environments
-from harness.spec.model import Project
+from harness.spec.model import Case, Environment, Project
 from harness.spec.nodes import read_tree, shown_path
 from harness.spec.values import claim_name
 
@@ -21,14 +25,39 @@ def load_project(root: Path) -> Project:
         root = root.resolve()
         _require(root, root / MATRIX_FILE, "Work in the project's folder, or make one: crashmatrix init DIR")
         tree = read_tree(root / MATRIX_FILE)
-        cases = tuple(load_case(root, folder) for folder in _case_folders(root))
-        environments = read_environments(tree, root, sum(len(case.variants) for case in cases))
+        budget = Budget()
+        cases = tuple(load_case(root, folder, budget) for folder in _case_folders(root))
+        budget.variants = sum(len(case.variants) for case in cases)
+        budget.spend(tree)
+        environments = _joined(
+            read_environments(MATRIX.read(tree).nodes.get("environments"), root, budget), cases
+        )
     except OSError as error:
         raise BadInput(
             f"Cannot read {shown_path(Path(error.filename or root))}: {error.strerror}",
             "Check that it exists, and its permissions.",
         ) from error
+    if not environments:
+        raise tree.mistake(
+            "the matrix has no environments",
+            "Add one, as in `environments: {torch-1.8: {python: 3.8, pypi: torch==1.8.0}}`.",
+        )
     return Project(root=root, environments=environments, cases=cases)
+
+
+def _joined(of_matrix: Sequence[Environment], cases: Sequence[Case]) -> tuple[Environment, ...]:
+    """Several files may define one environment, if they agree on it. They then share its lock and cells."""
+    found = {one.name.lower(): (MATRIX_FILE, one) for one in of_matrix}
+    for case in cases:
+        file = f"{CASES_FOLDER}/{case.name}/{CASE_FILE}"
+        for environment in case.environments:
+            other, first = found.setdefault(environment.name.lower(), (file, environment))
+            if replace(environment, extended=first.extended) != first:
+                raise BadInput(
+                    f"{file} and {other} define the environment {environment.name} differently.",
+                    "Make them agree, or rename one.",
+                )
+    return tuple(environment for _, environment in found.values())
 
 
 def _case_folders(root: Path) -> Iterator[Path]:

@@ -122,7 +122,7 @@ class Given:
         return {key.replace("-", "_"): self.values[key] for key in keys or self.values if key in self.values}
 
 
-class Section:
+class YamlSection:
     """A mapping with fixed keys, each with its shape and description. An empty value is an absent one.
 
     With `short_for`, a single text stands for a mapping with just that key.

@@ -97,6 +97,11 @@ def parse_python(text: str) -> str:
     )
 
 
+def parse_cpu_feature(text: str) -> str:
+    hint = "Give intel, amd, or a flag as /proc/cpuinfo spells it, such as avx512f."
+    return matching(text, r"[a-z0-9_]+", "a feature of a CPU", hint)
+
+
 def parse_address(text: str) -> str:
     """An http(s) address that is fit to be published."""
     text = text.strip()

@@ -1,4 +1,4 @@
-"""An entry of `wheels` -> a DirectWheel."""
+"""Reads an entry of `wheels`."""
 
 import posixpath
 import re
@@ -9,7 +9,7 @@ from packaging.utils import InvalidWheelFilename, parse_wheel_filename
 from packaging.version import InvalidVersion
 
 from harness.errors import BadInput
-from harness.spec.folders import inside
+from harness.spec.folders import project_path
 from harness.spec.model import DirectWheel
 from harness.spec.shapes import Given
 from harness.spec.values import parse_address, parse_sha256
@@ -17,14 +17,16 @@ from harness.text import quoted
 
 
 def direct_wheel(given: Given, root: Path, required: bool) -> DirectWheel:
-    """A local file may be missing unless it is `required`; its environment is then unavailable."""
+    """A local file may be missing unless it is `required`. Its environment is then unavailable."""
     url, sha256 = given.values.get("url"), given.values.get("sha256")
     if not url:
         raise given.node.mistake("this wheel has no url", "Add its address, or its path in the project.")
     node = given.place("url")
     if re.match(r"[A-Za-z][A-Za-z+]*:", url):
         return node.blame(_remote, url, sha256)
-    return DirectWheel(node.blame(_local, url, root, required), sha256)
+    path = node.blame(project_path, url, root, required)
+    node.blame(_check_file_name, path)
+    return DirectWheel(path, sha256)
 
 
 def _remote(address: str, sha256: str | None) -> DirectWheel:
@@ -35,21 +37,6 @@ def _remote(address: str, sha256: str | None) -> DirectWheel:
     if sha256 and linked and sha256 != linked:
         raise BadInput("the hash in the address differs from `sha256`", "Keep the right one.")
     return DirectWheel(url, sha256 or linked)
-
-
-def _local(path: str, root: Path, required: bool) -> str:
-    if posixpath.isabs(path):
-        raise BadInput(
-            f"{quoted(path)} is an absolute path", "Give a path inside the project, from its root."
-        )
-    path = posixpath.normpath(path)
-    if path.startswith("../"):
-        raise BadInput(f"{quoted(path)} leads out of the project", "Copy the wheel into the project.")
-    real = inside(root, root / path)
-    _check_file_name(path)
-    if required and not real.is_file():
-        raise BadInput(f"there is no file {quoted(path)}", "Give its path from the folder of matrix.yaml.")
-    return path
 
 
 def _check_file_name(path: str) -> None:

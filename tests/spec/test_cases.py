@@ -84,6 +84,10 @@ def test_writing_out_a_default_keeps_the_digest(folder):
         ("|\n  python \\\n    {case}/repro.py\n", SCRIPT),
         ("python -c 'print({1}, {other}); exit(0)'", ("python", "-c", "print({1}, {other}); exit(0)")),
         ("sh -c '{case}/repro.py $HOME | cat'", ("sh", "-c", "/case/repro.py $HOME | cat")),
+        ("repro.py::test_a[1] -x", ("repro.py::test_a[1]", "-x")),
+        ("repro.py\ncopies-files: true", ("python", "/work/repro.py")),
+        ("cat repro.py\ncopies-files: true", ("cat", "repro.py")),
+        ("installed.sh", ("installed.sh",)),
         ("cp {case}/repro.py repro.py", ("cp", "/case/repro.py", "repro.py")),
     ],
 )
@@ -113,6 +117,13 @@ def test_commands(folder, run, command):
         ("limits: {processes: 0}", "not a count", "positive"),
         ("needs: torch[cuda]", "extras", "name"),
         ("needs: torch>=one", "not a requirement", "torch==1.8.0"),
+        ("run: gone.ipynb", "no file 'gone.ipynb'", "repro.py"),
+        ("files: ../tests", "leads out of the project", "Copy"),
+        ("files: tests", "there is no file", "matrix.yaml"),
+        ("cpu: avx-2", "not a feature of a CPU", "cpuinfo"),
+        ("expect: {outcome: error, status: 256}", "not an exit status", "255"),
+        ("expect: {outcome: pass, status: 1}", "never checked", "remove"),
+        ("environments: {a: {pypi: six}}", "no `python`", "field"),
         ("expect: skipped", "nothing was measured", "`needs`"),
         ("expect: segfalt", "not an outcome", "Did you mean 'segfault'?"),
         ("expect: [segfault, hang]", "never applies", "outcome: [segfault, hang]"),
@@ -135,6 +146,30 @@ def test_a_mistake_has_its_line_cause_and_hint(folder, line, cause, hint):
     assert message.startswith("cases/demo/case.yaml:2: ")
     assert cause in message
     assert hint in advice
+
+
+def test_a_status_and_a_cpu(folder):
+    plain = folder.case("")
+    case = folder.case("{cpu: [AMD, avx2], expect: {outcome: error, status: [3, 4]}}")
+    assert (case.variants[0].cpu, case.variants[0].expect[0].statuses) == (("amd", "avx2"), (3, 4))
+    assert case.digest(case.variants[0]) == plain.digest(plain.variants[0])
+
+
+def test_files_of_the_project_come_along_at_their_own_paths(folder):
+    folder.write("tests/data/rows.csv", "1")
+    case = folder.case("{files: tests, run: python -m pytest tests}")
+    assert sorted(case.files) == ["repro.py", "tests/data/rows.csv"]
+    assert (case.variants[0].copies_files, set(case.variants[0].needs)) == (True, {"python", "pytest"})
+
+
+def test_cases_bring_environments_and_share_those_that_agree(folder):
+    own = "environments: {old: {python: 3.7}, py: {python: 3.8}}"
+    folder.write("cases/demo/case.yaml", own)
+    folder.write("cases/other/case.yaml", f"run: 'true'\n{own}")
+    assert [(one.name, one.extended) for one in folder.load().environments] == [("py", False), ("old", True)]
+    assert list(folder.environments("")) == ["old", "py"]
+    refusal = folder.refusal("cases/demo/case.yaml", own.replace("3.7", "3.6"))
+    assert "cases/other/case.yaml and cases/demo/case.yaml define the environment old differently" in refusal
 
 
 def test_two_scripts_need_a_run(folder):

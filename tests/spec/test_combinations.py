@@ -5,6 +5,7 @@ from pathlib import Path
 from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
+from harness.spec.combinations import Budget
 from harness.spec.matrix import read_environments
 from harness.spec.nodes import parse_tree
 
@@ -54,9 +55,9 @@ def test_expansion_follows_the_rules_and_keeps_the_text(template):
     body = json.dumps({"python": "3", "axes": axes, "exclude": exclude, "include": include})[1:-1]
     name = "-".join(f"{{{axis}}}" for axis in axes)
     variables = json.dumps({axis: f"{{{axis}}}" for axis in axes})
-    text = f"environments: {{'e{name}': {{variables: {variables}, {body.replace(chr(34), '')}}}}}"
+    text = f"{{'e{name}': {{variables: {variables}, {body.replace(chr(34), '')}}}}}"
 
-    environments = read_environments(parse_tree(text, "matrix.yaml"), Path())
+    environments = read_environments(parse_tree(text, "matrix.yaml"), Path(), Budget())
 
     assert [(one.variables, one.glibc) for one in environments] == expected
     assert [one.name for one in environments] == ["e" + name.format(**values) for values, _ in expected]

@@ -1,8 +1,8 @@
-from datetime import UTC, datetime
+from datetime import UTC, date, datetime
 
 import pytest
 
-from harness.spec.model import DirectWheel, Environment
+from harness.spec.model import BuildOptions, DirectWheel, Environment
 
 WHEEL = "demo-1.0-py3-none-any.whl"
 HASH = "ab" * 32
@@ -102,6 +102,25 @@ def test_an_axis_named_like_a_field_sets_it(folder, field, suffix):
         f'environments: {{"py{{python}}": {{axes: {{python: [3.9, 3.10]}}, {field}}}}}'
     )
     assert [one.python for one in found.values()] == [f"3.9{suffix}", f"3.10{suffix}"]
+
+
+def test_the_projects_own_tree_floats_and_an_archive_does_not(folder):
+    folder.write("demo-1.0.tar.gz", "")
+    found = folder.environments("""
+        environments:
+          tree: {python: 3.14t, date: 2026-01-01, sources: ., libraries: libGL.so.1}
+          archive:
+            python: 3.15.0rc2
+            sources: ./demo-1.0.tar.gz
+            build: {flavour: asan, packages: NumPy, settings: {setup-args: -Dx=1}, date: 2020-01-02}
+    """)
+    assert [(one.wheels, one.floating) for one in found.values()] == [
+        ((DirectWheel("."),), True),
+        ((DirectWheel("demo-1.0.tar.gz"),), False),
+    ]
+    assert found["archive"].build == BuildOptions(
+        flavour="asan", packages=("numpy",), settings={"setup-args": "-Dx=1"}, day=date(2020, 1, 2)
+    )
 
 
 def test_an_optional_environment_may_lack_its_local_wheel(folder):

@@ -8,7 +8,7 @@ from jsonschema import Draft202012Validator
 
 from harness.cli.schema import Document, schema_text
 from harness.spec import bounds, documents
-from harness.spec.shapes import Section
+from harness.spec.shapes import YamlSection
 
 ROOT = Path(__file__).parents[2]
 MANUAL = (ROOT / "docs/yaml.md").read_text(encoding="utf-8")
@@ -46,7 +46,7 @@ def test_the_projects_own_files_fit_the_schemas(path):
 @pytest.mark.parametrize(
     ("document", "text"),
     [
-        (Document.MATRIX, "{}"),
+        (Document.MATRIX, "{enviroments: {}}"),
         (Document.MATRIX, "environments: {a: {pipy: six}}"),
         (Document.MATRIX, "environments: {a: {python: [3.8]}}"),
         (Document.CASE, "expect: skipped"),
@@ -59,7 +59,7 @@ def test_schemas_reject_mistakes(document, text):
 
 
 def test_the_manual_names_every_key_and_limit():
-    keys = {key for one in vars(documents).values() if isinstance(one, Section) for key in one.fields}
+    keys = {key for one in vars(documents).values() if isinstance(one, YamlSection) for key in one.fields}
     assert {key for key in keys if f"`{key}`" not in MANUAL} == set()
     for name, limit in vars(bounds).items():
         if name.isupper() and name != "MIB":
