@@ -11,3 +11,6 @@ needs: numpy
 expect:
   - {when: "matplotlib>=3.0.2,<3.1.1", outcome: segfault, frame: TriContourGenerator}
   - {when: matplotlib>=3.1.1, outcome: pass}
+environments:
+  matplotlib-3.1.0: {python: '3.7', date: 2019-05-18, conda-date: latest, pypi: [matplotlib==3.1.0], imports: [numpy, matplotlib.figure]}
+  matplotlib-3.1.1: {python: '3.7', date: 2019-05-18, conda-date: latest, pypi: [matplotlib==3.1.1], imports: [numpy, matplotlib.figure]}

@@ -10,3 +10,6 @@ expect:
 variants:
   string-dtype: {}
   fixed-width: {role: workaround, args: --fixed-width, description: Sort strings of a fixed width.}
+environments:
+  numpy-2.2.0: {python: '3.12', date: 2024-12-08, conda-date: latest, pypi: [numpy==2.2.0], imports: [numpy]}
+  numpy-2.2.1: {python: '3.12', date: 2024-12-21, conda-date: latest, pypi: [numpy==2.2.1], imports: [numpy]}

@@ -8,3 +8,7 @@ needs: [pandas, numpy]
 expect:
   - {when: [pandas==3.0.4, numpy==2.3.5], outcome: segfault, frame: timedeltas}
   - {when: pandas!=3.0.4, outcome: pass}
+environments:
+  pandas-3.0.3-numpy-2.3.5: {python: '3.14', date: 2026-05-11, conda-date: latest, pypi: [pandas==3.0.3, numpy==2.3.5], imports: [pandas]}
+  pandas-3.0.4-numpy-2.3.5: {python: '3.14', date: 2026-06-28, conda-date: latest, pypi: [pandas==3.0.4, numpy==2.3.5], imports: [pandas]}
+  pandas-3.0.5-numpy-2.3.5: {python: '3.14', date: 2026-07-22, conda-date: latest, pypi: [pandas==3.0.5, numpy==2.3.5], imports: [pandas]}

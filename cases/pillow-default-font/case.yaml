@@ -8,3 +8,7 @@ needs: pillow
 expect:
   - {when: pillow==4.3.0, outcome: segfault, frame: _font_text_asBytes}
   - pass
+environments:
+  pillow-4.2.1: {python: '3.6', date: 2017-07-06, conda-date: latest, pypi: [pillow==4.2.1], imports: [PIL]}
+  pillow-4.3.0: {python: '3.6', date: 2017-10-02, conda-date: latest, pypi: [pillow==4.3.0], imports: [PIL]}
+  pillow-5.0.0: {python: '3.6', date: 2018-01-01, conda-date: latest, pypi: [pillow==5.0.0], imports: [PIL]}

@@ -7,3 +7,6 @@ needs: pyarrow>=11
 timeout: 10
 expect:
   - {when: pyarrow<=27, outcome: [abort, hang, pass]}
+environments:
+  pyarrow-11.0.0: {python: '3.11', date: 2023-01-27, conda-date: latest, pypi: [pyarrow==11.0.0], imports: [pyarrow, pyarrow.parquet]}
+  pyarrow-12.0.0: {python: '3.11', date: 2023-05-02, conda-date: latest, pypi: [pyarrow==12.0.0], imports: [pyarrow, pyarrow.parquet]}

@@ -11,3 +11,6 @@ expect:
 variants:
   zero-rows: {}
   one-row: {role: control, args: --one-row, description: Batches of one row.}
+environments:
+  pyarrow-20.0.0: {python: '3.13', date: 2025-04-27, conda-date: latest, pypi: [pyarrow==20.0.0], imports: [pyarrow.parquet]}
+  pyarrow-21.0.0: {python: '3.13', date: 2025-07-18, conda-date: latest, pypi: [pyarrow==21.0.0], imports: [pyarrow.parquet]}

@@ -6,3 +6,8 @@ needs: python
 expect:
   - {when: "python>=3.12.0,<3.12.3", outcome: segfault, frame: teedataobject_dealloc}
   - pass
+environments:
+  python-3.11.17: {python: 3.11.17}
+  python-3.12.0: {python: 3.12.0}
+  python-3.12.2: {python: 3.12.2}
+  python-3.12.3: {python: 3.12.3}

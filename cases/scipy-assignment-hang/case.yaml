@@ -8,3 +8,6 @@ timeout: 5
 expect:
   - {when: "scipy>=0.18.1,<1", outcome: hang}
   - {when: scipy>=1, outcome: error, exception: ValueError}
+environments:
+  scipy-0.19.1: {python: '3.6', date: 2017-06-23, conda-date: latest, pypi: [scipy==0.19.1], imports: [numpy, scipy.optimize]}
+  scipy-1.0.0: {python: '3.6', date: 2017-06-23, conda-date: latest, pypi: [scipy==1.0.0], imports: [numpy, scipy.optimize]}

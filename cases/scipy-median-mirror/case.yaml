@@ -14,3 +14,8 @@ expect:
 variants:
   one-dimension: {}
   one-row: {role: workaround, args: --two-dimensions, description: Filter the signal as one row of a matrix.}
+environments:
+  scipy-1.14.1: {python: '3.13', date: 2025-01-03, conda-date: latest, pypi: [scipy==1.14.1], imports: [numpy, scipy.ndimage]}
+  scipy-1.15.0: {python: '3.13', date: 2025-01-03, conda-date: latest, pypi: [scipy==1.15.0], imports: [numpy, scipy.ndimage]}
+  scipy-1.15.2: {python: '3.13', date: 2025-01-11, conda-date: latest, pypi: [scipy==1.15.2], imports: [numpy, scipy.ndimage]}
+  scipy-1.15.3: {python: '3.13', date: 2025-01-11, conda-date: latest, pypi: [scipy==1.15.3], imports: [numpy, scipy.ndimage]}

@@ -12,3 +12,6 @@ expect:
 variants:
   empty: {}
   triangle: {role: control, args: --triangle, description: A ring of three points.}
+environments:
+  shapely-1.8.5.post1: {python: '3.10', date: 2022-10-13, conda-date: latest, pypi: [shapely==1.8.5.post1], imports: [shapely.geometry]}
+  shapely-2.0.0: {python: '3.10', date: 2022-12-12, conda-date: latest, pypi: [shapely==2.0.0], imports: [shapely.geometry]}

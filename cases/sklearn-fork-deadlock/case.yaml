@@ -13,3 +13,6 @@ expect:
 variants:
   two-threads: {variables: {OMP_NUM_THREADS: 2}}
   one-thread: {role: workaround, variables: {OMP_NUM_THREADS: 1}, description: Use one OpenMP thread.}
+environments:
+  scikit-learn-0.22.2.post1: {python: '3.8', date: 2020-05-12, conda-date: latest, pypi: [scikit-learn==0.22.2.post1], imports: [numpy, sklearn.cluster]}
+  scikit-learn-0.23.0: {python: '3.8', date: 2020-05-12, conda-date: latest, pypi: [scikit-learn==0.23.0], imports: [numpy, sklearn.cluster]}

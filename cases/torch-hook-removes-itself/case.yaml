@@ -13,3 +13,6 @@ expect:
 variants:
   last-reference: {}
   keep: {role: workaround, args: --keep, description: Hold another reference to the hook.}
+environments:
+  torch-1.9.1: {python: '3.9', date: 2021-09-20, conda-date: latest, pypi: [torch==1.9.1], imports: [torch]}
+  torch-1.10.0: {python: '3.9', date: 2021-10-21, conda-date: latest, pypi: [torch==1.10.0], imports: [torch]}

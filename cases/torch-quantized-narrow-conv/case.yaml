@@ -5,6 +5,7 @@ cause: >-
   the output's end, and needs a CPU with AVX2.
 fix: https://github.com/pytorch/FBGEMM/pull/395
 needs: torch>=1.3
+cpu: avx2
 expect:
   - {when: torch<1.7, outcome: [segfault, abort]}
   - pass
