@@ -26,7 +26,17 @@ class Product(NamedTuple):
 class RunIsolated(Protocol):
     """Runs packages' code in an engine, given a prefix, a command and files for the case folder."""
 
-    def __call__(self, prefix: Path, command: Sequence[str], files: Mapping[str, bytes], /) -> Product: ...
+    def __call__(
+        self,
+        prefix: Path,
+        command: Sequence[str],
+        files: Mapping[str, bytes],
+        /,
+        *,
+        sources: Path | None = None,
+        cache: Path | None = None,
+    ) -> Product:
+        """A build gives `sources`, which is mounted read-only, and `cache`, which it may write in."""
 
 
 class Fetcher:

@@ -10,6 +10,7 @@ from packaging.utils import canonicalize_name
 from harness.errors import BadInput
 from harness.files import digest_of, json_by_lines, write_atomically
 from harness.redaction import without_credentials
+from harness.spec.model import Flavour
 from harness.spec.versions import parse_version
 
 SCHEMA = 1
@@ -49,18 +50,20 @@ class Recipe(Struct, frozen=True, kw_only=True, omit_defaults=True):
     conda: tuple[CondaPackage, ...] = ()  # compilers and tools
     libraries: tuple[CondaPackage, ...] = ()
     crates: tuple[Crate, ...] = ()
-    flavour: str = "plain"
+    flavour: Flavour = "plain"
     flags: tuple[str, ...] = ()
     variables: dict[str, str] = {}
     settings: dict[str, str] = {}  # PEP 517's config settings
+    tag: str | None = None  # of the last release, for a build that takes its version from git
 
 
 class PythonPackage(File, frozen=True, kw_only=True):
-    """A wheel, or a source archive with the wheels that build it."""
+    """A wheel, or sources with the wheels and the recipe that build them."""
 
     url: str | None = None  # only of a direct wheel, and without its password or query
     built_with: tuple["PythonPackage", ...] = ()
     recipe: Recipe | None = None
+    commit: str | None = None  # where `url` is a repository
 
     def __post_init__(self) -> None:
         super().__post_init__()

@@ -1,44 +1,47 @@
 """Resolving PyPI requirements as of a date with uv, and repairing what uv refuses in old releases."""
 
-import re
 import sys
-import tarfile
-import tomllib
-from collections.abc import Sequence
-from contextlib import ExitStack
-from datetime import UTC, datetime
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from datetime import datetime
+from functools import cached_property
 from pathlib import Path
-from urllib.parse import urljoin
 
-import msgspec
+from msgspec.structs import replace
 from packaging.specifiers import SpecifierSet
-from packaging.utils import InvalidWheelFilename, parse_wheel_filename
+from packaging.utils import InvalidWheelFilename, canonicalize_name, parse_wheel_filename
 
 from harness.environments import conda, python_packages
+from harness.environments.building.builder import Builder
+from harness.environments.building.projects import facts_of
 from harness.environments.downloads import NotFound
 from harness.environments.fetcher import Fetcher, RunIsolated
 from harness.environments.index import IndexFile, best_wheel, wheel_rank
 from harness.environments.locks import Lock, PythonPackage
-from harness.environments.settings import index_url
 from harness.environments.uv_resolver import ChosenRelease, Pin, UvAnswer, UvRequest, ask_uv
 from harness.environments.wheels import distribution_in, requirements_of, unpack_wheel
-from harness.errors import Broken, Obstacle, Unavailable
-from harness.spec.model import DirectWheel
-from harness.spec.versions import parse_version
+from harness.errors import BadInput, Broken, Obstacle, Unavailable
+from harness.spec.model import BuildOptions, DirectWheel
 
-# setuptools of this day can both follow PEP 517 and build what was written for far older ones.
-_EARLIEST_BUILD_TOOLS = datetime(2021, 6, 1, tzinfo=UTC)
+_PLAIN_BUILD = BuildOptions()
 _MOST_REPAIRS = 40
 
 
 class Resolver:
     """One resolution. Where uv cannot read a release's dependencies, they are found out and told to it."""
 
-    def __init__(self, fetcher: Fetcher, lock: Lock, date: datetime | None, isolated: RunIsolated) -> None:
+    def __init__(
+        self,
+        fetcher: Fetcher,
+        lock: Lock,
+        date: datetime | None,
+        isolated: RunIsolated,
+        build: BuildOptions = _PLAIN_BUILD,
+    ) -> None:
         self._fetcher, self._lock, self._date, self._isolated = fetcher, lock, date, isolated
-        self._python = lock.interpreter
+        self._python, self._options = lock.interpreter, build
         self._dependencies: dict[Pin, list[str]] = {}
-        self._source_only: set[str] = set()
+        self._source_only = set(build.packages)
         self._built: dict[Pin, PythonPackage] = {}
         self._notes: dict[Pin, str] = {}
         self.notes: list[str] = []
@@ -46,7 +49,10 @@ class Resolver:
     def resolve(self, requirements: Sequence[str], wheels: Sequence[DirectWheel] = ()) -> list[PythonPackage]:
         """The files that meet the requirements and the wheels' own. `notes` then tells what was repaired."""
         with ExitStack() as holds:
-            direct = [self._lock_direct(wheel, holds) for wheel in wheels]
+            direct = [
+                self._lock_direct(wheel, holds) if _is_wheel(wheel) else self._build_local(wheel, holds)
+                for wheel in wheels
+            ]
             wanted = [
                 *requirements,
                 *(needed for wheel in direct for needed in self._read_dependencies(wheel)),
@@ -81,7 +87,8 @@ class Resolver:
             if not (unbuilt := [pin for pin in sources if pin not in self._built]):
                 return answer.chosen
             for pin in unbuilt:
-                self._build(*pin)
+                self._built[pin] = self._build(*pin)
+                self._dependencies[pin] = self._read_dependencies(self._built[pin])
         raise Broken(f"Resolving {', '.join(request.requirements)} needed more than {_MOST_REPAIRS} repairs.")
 
     def _interpreter_for_uv(self, holds: ExitStack) -> str:
@@ -126,15 +133,14 @@ class Resolver:
         return not has_wheels and any(not file.filename.endswith(".whl") for file in files)
 
     def _wheel_of(self, name: str, version: str) -> PythonPackage | None:
-        wheel = best_wheel(self._release(name, version), self._python, self._lock.glibc)
-        return self._from_index(name, version, wheel) if wheel else None
+        wheel = best_wheel(
+            python_packages.release_files(self._fetcher, name, version), self._python, self._lock.glibc
+        )
+        return python_packages.from_index(self._fetcher, name, version, wheel) if wheel else None
 
     def _no_wheel(self, name: str, version: str) -> Unavailable:
         message = f"{name} {version} has no wheel for Python {self._python}."
         return Unavailable(message, obstacle=Obstacle.NO_WHEEL)
-
-    def _release(self, name: str, version: str) -> list[IndexFile]:
-        return [file for file in self._fetcher.index.files(name) if file.version == parse_version(version)]
 
     def _choose_file(self, release: ChosenRelease) -> PythonPackage:
         files = [
@@ -142,18 +148,8 @@ class Resolver:
             for wheel in release.wheels
         ]
         if wheel := best_wheel(files, self._python, self._lock.glibc):
-            return self._from_index(*release.pin, wheel)
+            return python_packages.from_index(self._fetcher, *release.pin, wheel)
         raise self._no_wheel(*release.pin)
-
-    def _from_index(self, name: str, version: str, file: IndexFile) -> PythonPackage:
-        sha256 = file.hashes.get("sha256")
-        if not sha256:
-            with self._fetcher.store.scratch() as folder:
-                url = urljoin(f"{index_url()}/{name}/", file.url)
-                sha256 = self._fetcher.downloader.save(url, folder / file.filename, None)
-        return PythonPackage(
-            name=name, version=version, file=file.filename, sha256=sha256, size=file.size or 0
-        )
 
     def _read_dependencies(self, package: PythonPackage) -> list[str]:
         with ExitStack() as holds:
@@ -182,36 +178,62 @@ class Resolver:
             self._fetcher.store.get(entry, lambda target: unpack_wheel(file, target), holds)
         return package
 
-    def _build(self, name: str, version: str) -> None:
-        files = self._release(name, version)
-        if not self._is_source_only(files):
-            if not (wheel := self._wheel_of(name, version)):
-                raise self._no_wheel(name, version)
-            self._built[name, version] = wheel
-            self._dependencies[name, version] = self._read_dependencies(wheel)
-            return
-        source = next(file for file in files if not file.filename.endswith(".whl"))
-        package = self._from_index(name, version, source)
-        with self._fetcher.store.scratch() as folder:
-            needed = _build_requirements(python_packages.fetch(self._fetcher, package, folder))
-        date = self._date and max(self._date, _EARLIEST_BUILD_TOOLS)
-        bare = Lock(
-            glibc=self._lock.glibc,
-            conda=tuple(msgspec.structs.replace(p, provides={}) for p in self._lock.conda),
+    def _build(self, name: str, version: str) -> PythonPackage:
+        """A release of a package that uv takes from source. This one may have a wheel even so."""
+        is_asked_for = name in self._options.packages
+        files = python_packages.release_files(self._fetcher, name, version)
+        if not (is_asked_for or self._is_source_only(files)):
+            if wheel := self._wheel_of(name, version):
+                return wheel
+            raise self._no_wheel(name, version)
+        with ExitStack() as holds, _as_failed_build():
+            if not (found := python_packages.release_source(self._fetcher, name, version)):
+                raise Unavailable(f"{name} {version} has no source archive.")
+            built = self._builder.build(*found, self._options.flavour if is_asked_for else "plain", holds)[0]
+        why = (
+            "is built from source, as asked."
+            if is_asked_for
+            else "has no wheel; it is built from source inside the engine."
         )
-        tools = Resolver(self._fetcher, bare, date, self._isolated).resolve(needed)
-        self._built[name, version] = msgspec.structs.replace(package, built_with=tuple(tools))
-        self._dependencies[name, version] = self._read_dependencies(self._built[name, version])
-        self._notes[name, version] = "has no wheel; it is built from source inside the engine."
+        self._notes[name, version] = why
+        return built
+
+    def _build_local(self, local: DirectWheel, holds: ExitStack) -> PythonPackage:
+        """A project's folder, a source archive or a commit."""
+        with _as_failed_build():
+            source = python_packages.local_source(self._fetcher, local.url, local.commit)
+            package = PythonPackage(
+                name=local.name or facts_of(source).name,
+                version="",
+                file=Path(source.label).name,
+                sha256=source.digest,
+                url=local.url,
+                commit=local.commit,
+            )
+            package, wheel = self._builder.build(package, source, self._options.flavour, holds)
+        name, _, rest = wheel.name.partition("-")
+        return replace(package, name=canonicalize_name(name), version=rest.partition("-")[0])
+
+    @cached_property
+    def _builder(self) -> Builder:
+        fetcher, lock, isolated = self._fetcher, self._lock, self._isolated
+        return Builder(
+            fetcher,
+            lock,
+            python_packages.compiler_for(fetcher, lock, isolated),
+            lambda wanted, moment: Resolver(fetcher, lock, moment, isolated).resolve(wanted),
+            self._options,
+        )
 
 
-def _build_requirements(source: Path) -> list[str]:
-    declared: list[str] = []
-    if tarfile.is_tarfile(source):
-        with tarfile.open(source) as archive:
-            for member in archive:
-                if re.fullmatch(r"[^/]+/pyproject\.toml", member.name) and (
-                    file := archive.extractfile(member)
-                ):
-                    declared = tomllib.load(file).get("build-system", {}).get("requires", [])
-    return [*(declared or ["setuptools>=40.8"]), "wheel"]
+def _is_wheel(wheel: DirectWheel) -> bool:
+    return not wheel.commit and (python_packages.is_remote(wheel.url) or wheel.url.endswith(".whl"))
+
+
+@contextmanager
+def _as_failed_build() -> Iterator[None]:
+    """Sources that cannot be read spoil one environment, not the whole search that met them."""
+    try:
+        yield
+    except BadInput as error:
+        raise Broken(error.message, error.hint, Obstacle.BUILD_FAILS) from error

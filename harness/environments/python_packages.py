@@ -1,25 +1,22 @@
-"""Getting one locked Python package into the cache: a wheel as it is, a source archive built in an engine."""
+"""Getting one locked Python package into the cache: a wheel as it is, sources built in an engine."""
 
-import io
-import tarfile
-from collections.abc import Sequence
 from contextlib import ExitStack
+from datetime import date
 from pathlib import Path
-from urllib.parse import unquote, urlsplit
+from urllib.parse import unquote, urljoin, urlsplit
 
-from harness.environments import conda
+from harness.environments.building.compiling import Compiler, wheel_key
+from harness.environments.building.sources import Source, archive_source, commit_source, source_at
 from harness.environments.cache.manifests import Manifest
 from harness.environments.downloads import copy_checked
 from harness.environments.fetcher import Fetcher, RunIsolated
-from harness.environments.layers import Layer, link_layers
+from harness.environments.index import IndexFile
+from harness.environments.layers import Layer
 from harness.environments.locks import Lock, PythonPackage
-from harness.environments.settings import registries_only
+from harness.environments.settings import index_url, registries_only
 from harness.environments.wheels import unpack_wheel
-from harness.errors import Broken, Obstacle, Unavailable
-from harness.files import digest_of
-from harness.spec.model import CASE_FOLDER
-
-_BUILD_PROGRAM = Path(__file__).with_name("programs") / "build_wheel.py"
+from harness.errors import Unavailable
+from harness.spec.versions import parse_version
 
 
 def is_remote(url: str) -> bool:
@@ -58,11 +55,56 @@ def fetch(fetcher: Fetcher, package: PythonPackage, folder: Path, address: str |
     return target
 
 
+def from_index(fetcher: Fetcher, name: str, version: str, file: IndexFile) -> PythonPackage:
+    """One of the index's files as a lock names it. It is downloaded only if the index gives no hash."""
+    sha256 = file.hashes.get("sha256")
+    if not sha256:
+        with fetcher.store.scratch() as folder:
+            url = urljoin(f"{index_url()}/{name}/", file.url)
+            sha256 = fetcher.downloader.save(url, folder / file.filename, None)
+    return PythonPackage(name=name, version=version, file=file.filename, sha256=sha256, size=file.size or 0)
+
+
+def release_files(fetcher: Fetcher, name: str, version: str) -> list[IndexFile]:
+    return [file for file in fetcher.index.files(name) if file.version == parse_version(version)]
+
+
+def release_source(fetcher: Fetcher, name: str, version: str) -> tuple[PythonPackage, Source] | None:
+    """A release's source archive and its files, if the index has one."""
+    for file in release_files(fetcher, name, version):
+        if not file.filename.endswith(".whl"):
+            package = from_index(fetcher, name, version, file)
+            return package, source_of(fetcher, package, file.upload_time and file.upload_time.date())
+    return None
+
+
+def source_of(fetcher: Fetcher, package: PythonPackage, day: date | None = None) -> Source:
+    """The files from which a locked package is built."""
+    if not package.url:
+        with fetcher.store.scratch() as folder:
+            return archive_source(fetch(fetcher, package, folder), day)
+    source = local_source(fetcher, package.url, package.commit)
+    if source.digest != package.sha256:
+        raise Unavailable(f"{source.label} has changed since it was locked.", "Lock the environment again.")
+    return source
+
+
+def local_source(fetcher: Fetcher, path: str, commit: str | None) -> Source:
+    folder = fetcher.root / path
+    return commit_source(fetcher.store, folder, commit) if commit else source_at(folder)
+
+
+def compiler_for(fetcher: Fetcher, lock: Lock, isolated: RunIsolated) -> Compiler:
+    return Compiler(
+        fetcher,
+        lock,
+        isolated,
+        lambda tool, holds: layers_of(unpacked(fetcher, tool, lock, isolated, holds), lock),
+    )
+
+
 def entry_name(package: PythonPackage, lock: Lock) -> str:
-    if package.file.endswith(".whl"):
-        return f"wheel-{package.sha256[:24]}"
-    tools = [tool.sha256 for tool in package.built_with]
-    return f"wheel-{digest_of(package.sha256, tools, conda.entry_name(lock.conda), lock.glibc)[:24]}"
+    return f"wheel-{package.sha256[:24] if package.file.endswith('.whl') else wheel_key(package, lock)}"
 
 
 def unpacked(
@@ -76,10 +118,12 @@ def unpacked(
     """The cache entry that holds the package's files, laid out as `unpack_wheel` does."""
 
     def make(folder: Path) -> Manifest:
-        with fetcher.store.scratch() as scratch:
-            file = fetch(fetcher, package, scratch, address)
-            if file.suffix != ".whl":
-                file = _build(fetcher, file, package.built_with, lock, isolated)
+        with ExitStack() as parts:
+            if package.file.endswith(".whl"):
+                file = fetch(fetcher, package, parts.enter_context(fetcher.store.scratch()), address)
+            else:
+                compiler = compiler_for(fetcher, lock, isolated)
+                file = compiler.wheel(package, lambda: source_of(fetcher, package), parts)
             return unpack_wheel(file, folder)
 
     return fetcher.store.get(entry_name(package, lock), make, holds)
@@ -87,33 +131,3 @@ def unpacked(
 
 def layers_of(folder: Path, lock: Lock) -> list[Layer]:
     return [Layer(folder / "site", lock.site_packages), Layer(folder / "root")]
-
-
-def _build(
-    fetcher: Fetcher, source: Path, tools: Sequence[PythonPackage], lock: Lock, isolated: RunIsolated
-) -> Path:
-    prefix = source.with_name("prefix")
-    with ExitStack() as holds:
-        layers = [
-            layer
-            for tool in tools
-            for layer in layers_of(unpacked(fetcher, tool, lock, isolated, holds), lock)
-        ]
-        link_layers([*layers, Layer(conda.installed(fetcher, lock.conda, holds) / "root")], prefix)
-    prefix.chmod(0o755)
-    files = {source.name: source.read_bytes(), _BUILD_PROGRAM.name: _BUILD_PROGRAM.read_bytes()}
-    command = ["python", f"{CASE_FOLDER}/{_BUILD_PROGRAM.name}", f"{CASE_FOLDER}/{source.name}"]
-    product = isolated(prefix, command, files)
-    if product.failure:
-        raise Broken(
-            f"{source.name} has no wheel and does not build: {product.failure}",
-            "Take the package from conda-forge, or add the compiler that it needs under `conda`.",
-            Obstacle.BUILD_FAILS,
-        )
-    with tarfile.open(fileobj=io.BytesIO(product.archive)) as archive:
-        for member in archive:
-            if member.name.endswith(".whl") and (content := archive.extractfile(member)):
-                wheel = source.with_name(Path(member.name).name)
-                wheel.write_bytes(content.read())
-                return wheel
-    raise Broken(f"Building {source.name} gave no wheel.", obstacle=Obstacle.BUILD_FAILS)

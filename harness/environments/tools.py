@@ -70,7 +70,7 @@ def host_tool(fetcher: Fetcher, name: str, holds: ExitStack, prefix: str = "/usr
 def _lock_again() -> None:
     from harness.environments.pypi import Resolver
 
-    def no_builds(*arguments: object) -> NoReturn:
+    def no_builds(*arguments: object, **keywords: object) -> NoReturn:
         raise AssertionError("the tools come as wheels")
 
     fetcher = Fetcher()

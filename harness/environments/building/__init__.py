@@ -1,0 +1,1 @@
+"""The one builder: sources and a toolchain in, a cached wheel out."""

@@ -1,0 +1,138 @@
+"""What a project says of itself in its files. Nothing of it is run."""
+
+import ast
+import configparser
+import email
+import re
+import tomllib
+import warnings
+from contextlib import suppress
+from datetime import date
+from pathlib import Path, PurePosixPath
+from typing import Any
+
+from msgspec import Struct
+from packaging.utils import canonicalize_name
+from packaging.version import InvalidVersion, Version
+
+from harness.environments.building.sources import PROJECT_FILES, Source, is_aside, source_at
+from harness.errors import BadInput
+
+_LEGACY_BACKEND = "setuptools.build_meta:__legacy__"
+_NOT_MODULES = {"setup", "conftest", "noxfile", "versioneer", "tools", "scripts"}
+
+
+class ProjectFacts(Struct, frozen=True, kw_only=True):
+    """As far as the files tell. The built wheel has the last word on the version and the dependencies."""
+
+    name: str
+    version: str
+    requires_python: str
+    modules: tuple[str, ...]  # the top-level names that it installs
+    dependencies: tuple[str, ...]
+    extras: dict[str, tuple[str, ...]]
+    day: date
+
+
+class BuildSystem(Struct, frozen=True):
+    requires: tuple[str, ...]
+    backend: str
+    backend_path: tuple[str, ...]
+
+
+def describe(path: Path) -> ProjectFacts:
+    """The facts of the project in a folder or a source archive."""
+    return facts_of(source_at(path))
+
+
+def facts_of(source: Source) -> ProjectFacts:
+    if not any(source.text(name) for name in PROJECT_FILES):
+        raise BadInput(f"{source.label} is not a Python project: it has no pyproject.toml or setup.py.")
+    settings = toml_of(source, "pyproject.toml")
+    project, poetry = settings.get("project", {}), settings.get("tool", {}).get("poetry", {})
+    published, legacy = email.message_from_string(source.text("PKG-INFO")), _setup_arguments(source)
+
+    def first(*values: object) -> str:
+        return next((value for value in values if value and isinstance(value, str)), "")
+
+    fallback = re.sub(r"(-\d.*|/)$", "", source.label)
+    name = first(published["Name"], project.get("name"), poetry.get("name"), legacy.get("name"), fallback)
+    versions = (published["Version"], project.get("version"), poetry.get("version"), legacy.get("version"))
+    python = (published["Requires-Python"], project.get("requires-python"), legacy.get("python_requires"))
+    extras = project.get("optional-dependencies") or legacy.get("extras_require") or {}
+    return ProjectFacts(
+        name=canonicalize_name(re.sub(r"[^\w.-]", "-", name)),
+        version=next(filter(None, map(version_in, (*versions, source.tag))), "0"),
+        requires_python=first(*python),
+        modules=_modules(source, name),
+        dependencies=_strings(project.get("dependencies") or legacy.get("install_requires")),
+        extras={extra: _strings(needs) for extra, needs in extras.items()},
+        day=source.day,
+    )
+
+
+def version_in(text: object) -> str | None:
+    """The version that a text ends in, normalized: 1.2 of `v1.2`, `release-1.2` or `REL_1_2`."""
+    found = re.search(r"(?:^|[-_/@ ])[vV]?\.?(\d.*)$", text) if isinstance(text, str) else None
+    try:
+        return str(Version(re.sub(r"(?<=\d)[-_](?=\d)", ".", found[1]))) if found else None
+    except InvalidVersion:
+        return None
+
+
+def build_system(source: Source) -> BuildSystem:
+    table = toml_of(source, "pyproject.toml").get("build-system", {})
+    requires = _strings(table.get("requires")) or ("setuptools",)
+    backend = table.get("build-backend", _LEGACY_BACKEND)
+    if backend.startswith("setuptools."):
+        requires += (*_strings(_setup_arguments(source).get("setup_requires")), "setuptools", "wheel")
+    return BuildSystem(requires, backend, _strings(table.get("backend-path")))
+
+
+def toml_of(source: Source, name: str) -> dict[str, Any]:
+    try:
+        return tomllib.loads(source.text(name))
+    except tomllib.TOMLDecodeError as error:
+        raise BadInput(f"{name} of {source.label} is not valid TOML: {error}") from error
+
+
+def _strings(value: object) -> tuple[str, ...]:
+    items = value.splitlines() if isinstance(value, str) else value if isinstance(value, list | tuple) else ()
+    stripped = (item.strip() for item in items if isinstance(item, str))
+    return tuple(item for item in stripped if item[:1].isalnum())
+
+
+def _setup_arguments(source: Source) -> dict[str, Any]:
+    """What setup.cfg gives, and those keywords of setup.py's call that are literals or named constants."""
+    found: dict[str, Any] = {}
+    with suppress(configparser.Error):
+        settings = configparser.ConfigParser(interpolation=None)
+        settings.read_string(source.text("setup.cfg"))
+        for section in filter(settings.has_section, ("metadata", "options")):
+            found |= settings[section]
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            nodes = list(ast.walk(ast.parse(source.text("setup.py"))))
+    except (SyntaxError, ValueError):
+        return found
+    assignments = (node for node in nodes if isinstance(node, ast.Assign))
+    constants = {ast.unparse(node.targets[0]): node.value for node in assignments}
+    for call in (node for node in nodes if isinstance(node, ast.Call)):
+        keywords = {keyword.arg: keyword.value for keyword in call.keywords if keyword.arg}
+        # Some scripts gather the keywords in a dict first.
+        if ast.unparse(call.func).endswith("setup") or {"name", "author"} <= keywords.keys():
+            for key, value in keywords.items():
+                with suppress(ValueError, TypeError):
+                    found[key] = ast.literal_eval(constants.get(ast.unparse(value), value))
+    return found
+
+
+def _modules(source: Source, name: str) -> tuple[str, ...]:
+    """Packages at the top or in a usual folder. Failing those, the module named like the project."""
+    own = name.replace("-", "_").lower()
+    layout = re.compile(r"(?:(?:src|lib|python|pysrc)/)?(\w+)(/__init__\.pyi?|\.pyx?)")
+    start = len(f"{PurePosixPath(source.folder)}/") if source.folder else 0
+    paths = (path[start:] for path in source.files if path.startswith(source.folder))
+    matches = [found for path in paths if (found := layout.fullmatch(path)) and not is_aside(path)]
+    modules = {found[1] for found in matches if "/" in found[2] or found[1].lower() == own}
+    return tuple(sorted(modules - _NOT_MODULES - {"src", "lib"})) or (own,)
