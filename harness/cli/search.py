@@ -7,6 +7,7 @@ import typer
 
 from harness.cli.options import Json, Measuring
 from harness.cli.search_options import Out, Resolving, Running, Saving, Seeking, Specs, Target, read_request
+from harness.errors import BadInput
 
 
 def try_(
@@ -38,13 +39,25 @@ def try_(
 def bisect(
     target: Target,
     specs: Annotated[
-        list[str],
-        typer.Argument(metavar="SPEC [SPEC]...", help="The releases to search, then the other packages."),
-    ],
+        list[str] | None,
+        typer.Argument(
+            metavar="[SPEC]...", help="The releases to search, then the other packages.", show_default=False
+        ),
+    ] = None,
     bad: Annotated[
         str | None, typer.Option("--bad", metavar="VERSION", help="A release known to be bad.")
     ] = None,
     every: Annotated[bool, typer.Option("--every", help="Run every release, and infer nothing.")] = False,
+    repository: Annotated[
+        Path | None,
+        typer.Option("--repo", metavar="PATH", help="Go on to the commits, in this clone. It is only read."),
+    ] = None,
+    commits: Annotated[
+        str | None,
+        typer.Option(
+            metavar="OLD..NEW", help="Search these commits of --repo (default: .), and no releases."
+        ),
+    ] = None,
     *,
     running: Running,
     resolving: Resolving,
@@ -54,7 +67,7 @@ def bisect(
     measuring: Measuring,
     as_json: Json = False,
 ) -> None:
-    """Find the releases in which a reproducer crashes, and print Markdown for a bug report.
+    """Find the releases in which a reproducer crashes, or the commit, and print Markdown for a bug report.
 
     Exits with 0 if there is an answer, and with 3 if the evidence is too little.
 
@@ -62,8 +75,21 @@ def bisect(
     """
     from harness.cli.answering import answer
     from harness.search.bisecting import bisect_releases
+    from harness.search.commits.searching import bisect_commits, names_in
 
-    request = read_request(target, specs, measuring.conditions(), running, resolving, seeking, saving)
+    if not (specs or commits):
+        raise BadInput(
+            "There is nothing to search.", "Name releases, as in 'numpy>=1.17', or give --commits."
+        )
+    if commits and (bad or every or seeking.vary or saving.save):
+        raise BadInput("--bad, --every, --vary and --save are for releases.", "Leave them out, or --commits.")
+    repository = repository or (Path() if commits else None)
+    named = names_in(repository, commits) if repository else ()
+    request = read_request(
+        target, specs, measuring.conditions(), running, resolving, seeking, saving, named, repository
+    )
+    if commits:
+        answer(request, lambda search: bisect_commits(search, commits), out, as_json)
     answer(request, lambda search: bisect_releases(search, bad, every), out, as_json)
 
 

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from harness.projects.saving import Destination
     from harness.running.runner import Conditions
     from harness.search.request import Request
-    from harness.spec.model import Limits
+    from harness.spec.model import BuildOptions, Limits
     from harness.verdicts.symptoms import Symptom
 
 # These say only what to write, so a command for a bug report leaves them out.
@@ -37,7 +37,11 @@ Target = Annotated[
 ]
 Specs = Annotated[
     list[str] | None,
-    typer.Argument(metavar="[SPEC]...", help="Requirements or local wheels.", show_default=False),
+    typer.Argument(
+        metavar="[SPEC]...",
+        help="Requirements, or paths of wheels, source archives or projects' folders.",
+        show_default=False,
+    ),
 ]
 Out = Annotated[Path | None, _option("--out", "DIR", "Write results.json and the page here.")]
 
@@ -77,6 +81,45 @@ class Resolving(NamedTuple):
     day: Annotated[
         str | None, _option("--date", "DAY", "Resolve as of this day. Default: each release's own.")
     ] = None
+    built: Annotated[
+        list[str] | None,
+        _option("--build", "NAME", "Build this package from source, even where it has wheels. Repeatable."),
+    ] = None
+    build_with: Annotated[
+        list[str] | None,
+        _option("--build-with", "SPEC", "Give builds this from conda-forge, or pypi:SPEC. Repeatable."),
+    ] = None
+    build_variables: Annotated[
+        list[str] | None, _option("--build-env", "KEY=VALUE", "Set a variable for builds only. Repeatable.")
+    ] = None
+    build_settings: Annotated[
+        list[str] | None,
+        _option("--build-setting", "KEY=VALUE", "Pass a config setting to the build backend. Repeatable."),
+    ] = None
+
+    def build_options(self) -> "BuildOptions":
+        from harness.spec.model import BuildOptions
+        from harness.spec.requirements import parse_conda, parse_requirement
+        from harness.spec.values import matching
+
+        def pairs(texts: Sequence[str] | None) -> list[tuple[str, str]]:
+            return [
+                matching(text, r"(?s)[^=]+=.*", "KEY=VALUE", "Write it as in CFLAGS=-O0.").partition("=")[::2]
+                for text in texts or ()
+            ]
+
+        from_index = [
+            spec.removeprefix("pypi:") for spec in self.build_with or () if spec.startswith("pypi:")
+        ]
+        settings = pairs(self.build_settings)
+        return BuildOptions(
+            packages=tuple(parse_requirement(name).name for name in self.built or ()),
+            conda=tuple(parse_conda(spec) for spec in self.build_with or () if not spec.startswith("pypi:")),
+            pypi=tuple(str(parse_requirement(spec)) for spec in from_index),
+            variables=dict(pairs(self.build_variables)),
+            # A key that is given several times has a list as its value, one item a line.
+            settings={key: "\n".join(text for one, text in settings if one == key) for key, _ in settings},
+        )
 
 
 class Seeking(NamedTuple):
@@ -149,10 +192,13 @@ def read_request(
     seeking: Seeking | None = None,
     saving: Saving | None = None,
     also_named: Iterable[str] = (),
+    repository: Path | None = None,
 ) -> "Request":
     """`also_named` are packages that the command installs besides its SPECs."""
     from msgspec.structs import replace
 
+    from harness.environments.building.projects import describe
+    from harness.environments.building.sources import is_source
     from harness.inventory import read_version_list
     from harness.running.memcheck import checked_case
     from harness.search.reproducers import read_reproducer
@@ -170,7 +216,10 @@ def read_request(
         arguments = shlex.split(running.arguments or "")
     except ValueError as error:
         raise BadInput(f"--args cannot be split: {error}.", "Close its quotes.") from error
-    named = {package_name(spec) for spec in (*(specs or ()), *(running.companions or ()), *also_named)}
+    given = (*(specs or ()), *(running.companions or ()))
+    projects = [describe(Path(spec)) for spec in given if is_source(spec)]
+    own = (name for project in projects for name in (project.name, *project.modules))
+    named = set(map(package_name, (*(spec for spec in given if not is_source(spec)), *own, *also_named)))
     reproducer = read_reproducer(
         target,
         run=running.run,
@@ -190,6 +239,8 @@ def read_request(
         versions=read_version_list(resolving.from_file) if resolving.from_file else reproducer.versions,
         from_conda=resolving.conda,
         day=parse_date(resolving.day).date() if resolving.day else None,
+        build=resolving.build_options(),
+        repository=repository,
         conditions=conditions,
         symptom=seeking.symptom(),
         varies=seeking.vary,

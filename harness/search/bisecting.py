@@ -9,6 +9,8 @@ from harness.search import answer_text, varying
 from harness.search.answers import Answer, answer_of
 from harness.search.axes import ReleaseAxis
 from harness.search.bisection import Bisection
+from harness.search.commits.answers import CommitAnswer, commit_notes, with_commits
+from harness.search.commits.searching import follow_edges
 from harness.search.findings import Findings
 from harness.search.listings import omissions
 from harness.search.notes import known_cases, notes_on
@@ -31,11 +33,22 @@ class ReleaseSearch(NamedTuple):
     axis: ReleaseAxis
     start: int | None
     bisection: Bisection
+    commits: list[CommitAnswer]  # of --repo
+
+    def follow_edges(self, search: Search) -> None:
+        """Takes each edge on to its commit, if there is a repository."""
+        if search.request.repository:
+            follow_edges(
+                search, self.trials, self.variant, self.axis, self.bisection.findings, self.commits.append
+            )
 
     def answer(self, interrupted: bool = False) -> Answer:
         findings = self.bisection.findings
         specifier = self.axis.specifier(findings.verdicts)
-        return answer_of(self.axis, findings, start=self.start, specifier=specifier, interrupted=interrupted)
+        answer = answer_of(
+            self.axis, findings, start=self.start, specifier=specifier, interrupted=interrupted
+        )
+        return with_commits(answer, self.commits)
 
     def boundaries(self) -> list[Trial]:
         """The trials on both sides of both edges of every bad range."""
@@ -49,6 +62,7 @@ class ReleaseSearch(NamedTuple):
 def bisect_releases(search: Search, bad: str | None = None, every: bool = False) -> Reply:
     request, found = search.request, find_ranges(search, search.question(one_axis=True), bad, every)
     with keeping(lambda: reply_to(search, found)):
+        found.follow_edges(search)
         varied, effects = varying.vary(found.trials, found.boundaries() if request.varies else [])
     reply = reply_to(search, found, varied, effects)
     headlines = answer_text.headlines(found.answer(), found.bisection.findings.trials)
@@ -96,7 +110,7 @@ def _prepared(
         hunt=search.request.hunt,
         runs_cheap_rest=True,
     )
-    return ReleaseSearch(question, variant, trials, axis, start, bisection)
+    return ReleaseSearch(question, variant, trials, axis, start, bisection, [])
 
 
 def reply_to(
@@ -110,6 +124,7 @@ def reply_to(
     trials = _with_unavailable(found, findings)
     known = known_cases(trials)
     notes = [
+        *commit_notes(found.commits),
         *_circumstances(found, findings),
         *found.question.notes,
         *omissions(found.question.listing, (trial.cell for trial in trials)),
@@ -122,10 +137,11 @@ def reply_to(
     )
     doubts = {trial.cell.key: findings.doubt(index) for index, trial in findings.trials.items()}
     said = {"answer": answer_text.headlines(answer, findings.trials), "markdown": text, "notes": notes}
+    commits = {"commits": found.commits} if search.request.repository else {}
     return Reply(
         results=results_from(found.trials, [*trials, *varied], doubts),
         lines=[text.rstrip()],
-        fields=asdict(answer) | said | {"conditions": effects, "known": list(known)},
+        fields=asdict(answer) | said | {"conditions": effects, "known": list(known)} | commits,
         status=0 if answer.conclusive else 3,
         shows_table=False,
     )

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from datetime import date
+from pathlib import Path
 
 from msgspec import Struct
 
@@ -16,6 +17,7 @@ from harness.search.questions import Question, ask
 from harness.search.reproducers import Reproducer
 from harness.search.setups import Setups
 from harness.search.trials import TrialRunner
+from harness.spec.model import BuildOptions
 from harness.verdicts.symptoms import CRASH, Symptom
 
 
@@ -27,6 +29,8 @@ class Request(Struct, frozen=True, kw_only=True):
     versions: VersionList | None = None  # of --from, or of the bug report that is the reproducer
     from_conda: bool = False
     day: date | None = None
+    build: BuildOptions = BuildOptions()
+    repository: Path | None = None  # of --repo
     conditions: Conditions = Conditions()
     symptom: Symptom = CRASH
     varies: bool = False
@@ -46,7 +50,7 @@ class Search:
         asked = self.request
         listing = listing_of(self.releases, asked.versions) if asked.versions else None
         arguments = (asked.reproducer, asked.specs, asked.companions, asked.python, asked.day)
-        return ask(self.releases, *arguments, listing=listing, one_axis=one_axis)
+        return ask(self.releases, *arguments, listing=listing, one_axis=one_axis, build=asked.build)
 
     def trials(self, question: Question, packages: Sequence[str] = ()) -> TrialRunner:
         completed = Setups(question, self.releases, []).completed

@@ -1,0 +1,1 @@
+"""Searching a repository for the commit that brings a crash, or fixes it."""
