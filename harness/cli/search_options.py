@@ -99,26 +99,19 @@ class Resolving(NamedTuple):
 
     def build_options(self) -> "BuildOptions":
         from harness.spec.model import BuildOptions
-        from harness.spec.requirements import parse_conda, parse_requirement
-        from harness.spec.values import matching
+        from harness.spec.requirements import parse_conda, parse_requirement, parse_variable
 
-        def pairs(texts: Sequence[str] | None) -> list[tuple[str, str]]:
-            return [
-                matching(text, r"(?s)[^=]+=.*", "KEY=VALUE", "Write it as in CFLAGS=-O0.").partition("=")[::2]
-                for text in texts or ()
-            ]
-
-        from_index = [
-            spec.removeprefix("pypi:") for spec in self.build_with or () if spec.startswith("pypi:")
-        ]
-        settings = pairs(self.build_settings)
+        from_index = [spec[len("pypi:") :] for spec in self.build_with or () if spec.startswith("pypi:")]
+        settings: dict[str, str] = {}
+        for key, _, value in (text.partition("=") for text in self.build_settings or ()):
+            # A key that is given several times has a list as its value, one item a line.
+            settings[key] = f"{settings[key]}\n{value}" if key in settings else value
         return BuildOptions(
             packages=tuple(parse_requirement(name).name for name in self.built or ()),
             conda=tuple(parse_conda(spec) for spec in self.build_with or () if not spec.startswith("pypi:")),
             pypi=tuple(str(parse_requirement(spec)) for spec in from_index),
-            variables=dict(pairs(self.build_variables)),
-            # A key that is given several times has a list as its value, one item a line.
-            settings={key: "\n".join(text for one, text in settings if one == key) for key, _ in settings},
+            variables=dict(map(parse_variable, self.build_variables or ())),
+            settings=settings,
         )
 
 
@@ -216,6 +209,7 @@ def read_request(
         arguments = shlex.split(running.arguments or "")
     except ValueError as error:
         raise BadInput(f"--args cannot be split: {error}.", "Close its quotes.") from error
+    build = resolving.build_options()
     given = (*(specs or ()), *(running.companions or ()))
     projects = [describe(Path(spec)) for spec in given if is_source(spec)]
     own = (name for project in projects for name in (project.name, *project.modules))
@@ -239,14 +233,14 @@ def read_request(
         versions=read_version_list(resolving.from_file) if resolving.from_file else reproducer.versions,
         from_conda=resolving.conda,
         day=parse_date(resolving.day).date() if resolving.day else None,
-        build=resolving.build_options(),
+        build=build,
         repository=repository,
         conditions=conditions,
         symptom=seeking.symptom(),
         varies=seeking.vary,
         hunt=parse_seconds(seeking.hunt) if seeking.hunt else None,
         destination=saving.destination() if saving else None,
-        command=_command_line(conditions.variables),
+        command=_command_line(conditions.variables | build.variables),
     )
 
 

@@ -50,7 +50,7 @@ class Search:
         asked = self.request
         listing = listing_of(self.releases, asked.versions) if asked.versions else None
         arguments = (asked.reproducer, asked.specs, asked.companions, asked.python, asked.day)
-        return ask(self.releases, *arguments, listing=listing, one_axis=one_axis, build=asked.build)
+        return ask(self.releases, *arguments, listing=listing, one_axis=one_axis)
 
     def trials(self, question: Question, packages: Sequence[str] = ()) -> TrialRunner:
         completed = Setups(question, self.releases, []).completed

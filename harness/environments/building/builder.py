@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from packaging.requirements import InvalidRequirement, Requirement
 from packaging.utils import canonicalize_name
 
-from harness.environments import conda
+from harness.environments import conda_channel
 from harness.environments.building.compiling import BuildFails, Compiler
 from harness.environments.building.needs import Needs, needs_in_files, needs_in_log
 from harness.environments.building.projects import build_system
@@ -145,7 +145,7 @@ class Builder:
         """When conda-forge first had this minor version of Python."""
         assert self._lock.python is not None
         first = f"{'.'.join(self._lock.python.version.split('.')[:2])}.0"
-        builds = conda.builds(self._fetcher, "python")
+        builds = conda_channel.builds(self._fetcher, "python")
         return min((one.date.date() for one in builds if one.date and one.version == first), default=date.min)
 
     def _announce(self, package: PythonPackage, source: Source, is_retry: bool) -> None:

@@ -177,7 +177,7 @@ class CulpritSearch:
         return Gap(is_fix, before, gap.after, (gap.after,), remarks=remarks if is_merge else ())
 
     def _search_as_merged(self, old: str, merge: str, branch: Sequence[str], is_fix: bool) -> Gap:
-        """A branch that forked before `old` got its behaviour shows nothing alone, so it is merged stepwise."""
+        """A branch that forked before `old` got its behaviour shows nothing alone, so it is merged first."""
         merges = {made: commit for commit in branch[:-1] if (made := self._history.merged(old, commit))}
         stands_for = {old: old, **merges, merge: branch[-1]}
         gap = self._narrow(list(stands_for), is_fix)
