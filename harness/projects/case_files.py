@@ -89,7 +89,7 @@ def _environment(environment: Environment) -> dict[str, object]:
         "variables": environment.variables,
         "glibc": environment.glibc != _USUAL_ENVIRONMENT.glibc and environment.glibc,
     }
-    return _given(fields)
+    return _given(fields) | ({} if environment.checks_imports else {"checks-imports": False})
 
 
 def _given(fields: Mapping[str, object]) -> dict[str, object]:

@@ -6,8 +6,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from msgspec.structs import replace
-from packaging.utils import canonicalize_name
 
+from harness.environments.import_names import projects_for
 from harness.environments.locking import declared_packages
 from harness.environments.locks import Lock
 from harness.errors import BadInput
@@ -56,7 +56,8 @@ class Placement:
             if (lock := current_lock(environment, project.locks, project.root))
         ]
         unpinned = [name for name, pin in declared_packages(kept[0].environment).items() if not pin]
-        wanted = dict.fromkeys([*case.packages, *unpinned, *sorted(map(canonicalize_name, modules))])
+        imported = [name for module in sorted(modules) for name in projects_for(module)]
+        wanted = dict.fromkeys([*case.packages, *unpinned, *imported])
         self.needs = [name for name in wanted if all(name in one.cell.packages for one in kept)]
         self.added: list[LockedEnvironment] = []
         self.reused: list[str] = []
@@ -165,7 +166,7 @@ def _agrees(cell: Cell, expectation: Expectation) -> bool:
 def _is_plain(environment: Environment) -> bool:
     """Whether its lock's versions say all that there is to it."""
     unusual = (environment.variables, environment.base_image, environment.optional, environment.wheels)
-    return not any(unusual) and environment.build == BuildOptions()
+    return not any(unusual) and environment.checks_imports and environment.build == BuildOptions()
 
 
 def _same_packages(one: Lock, other: Lock) -> bool:

@@ -131,6 +131,7 @@ ENVIRONMENT = YamlSection(
             many(_like(r"[A-Za-z_]\w*(\.\w+)*", "a module", "Write it as in `import matplotlib.pyplot`.")),
             "Modules that must import, beyond each named package's own.",
         ),
+        "checks-imports": (_FLAG, "Whether packages that do not import make it broken; true by default."),
         "libraries": (
             many(_like(r"[\w+.-]+\.so(\.\d+)*", "a shared library", "Give its soname, as in libGL.so.1.")),
             "Shared libraries to add from conda-forge, beyond those that imports turn out to need.",
