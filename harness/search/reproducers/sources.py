@@ -1,10 +1,12 @@
-"""What Python source says about itself, without being run: its imports, its header, its syntax."""
+"""What Python source says about itself, without being run: its imports, the paths it names, its header."""
 
 import ast
+import builtins
 import re
 import sys
 import tomllib
 import warnings
+from collections.abc import Iterator
 
 from packaging.specifiers import InvalidSpecifier, SpecifierSet
 
@@ -14,15 +16,25 @@ from harness.spec.requirements import parse_pypi
 
 _HEADER = re.compile(r"^# /// script[ \t]*\n((?:#(?: .*)?\n)+?)# ///[ \t]*$", re.MULTILINE)
 _IMPORTERS = ("import_module", "__import__", "importorskip")
+_JOINERS = ("join", "joinpath", "Path", "PurePath")
+_PLACEHOLDER = re.compile(r"\{[^{}]*\}|%[\d.]*[sdif]")
+_FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
+
+
+def parse_or_error(source: str | bytes, minor: int | None = None) -> ast.Module | SyntaxError:
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            return ast.parse(source, feature_version=(3, minor) if minor else None)
+    except SyntaxError as error:
+        return error
+    except (ValueError, RecursionError, MemoryError) as error:
+        return SyntaxError(str(error))
 
 
 def parse(source: str | bytes, minor: int | None = None) -> ast.Module:
     """Empty if it does not parse: it may be written for a newer Python than ours, so the run decides."""
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            return ast.parse(source, feature_version=(3, minor) if minor else None)
-    except (SyntaxError, ValueError, RecursionError, MemoryError):
-        return ast.Module([], [])
+    tree = parse_or_error(source, minor)
+    return tree if isinstance(tree, ast.Module) else ast.Module([], [])
 
 
 def top_level(module: str) -> str:
@@ -73,6 +85,104 @@ def import_lines(tree: ast.Module) -> set[int]:
     return {line for node in imports for line in range(node.lineno, (node.end_lineno or 0) + 1)} - shared
 
 
+def running_nodes(tree: ast.AST) -> Iterator[ast.AST]:
+    """Every node but those under `if TYPE_CHECKING:`."""
+    waiting = [tree]
+    while waiting:
+        yield (node := waiting.pop())
+        is_typing = isinstance(node, ast.If) and "TYPE_CHECKING" in (
+            getattr(node.test, "id", None),
+            getattr(node.test, "attr", None),
+        )
+        waiting += getattr(node, "orelse", []) if is_typing else ast.iter_child_nodes(node)
+
+
+def named_paths(tree: ast.Module) -> set[str]:
+    """The texts that may be paths. Joined parts make one path, and a computed part of a name is a `*`."""
+    paths, waiting = set(), list[ast.AST]([tree])
+    while waiting:
+        node = waiting.pop()
+        parts = _path_parts(node)
+        texts = [_text_of(part) for part in parts]
+        waiting += [
+            part for part, text in zip(parts, texts, strict=True) if text is None and part is not node
+        ]
+        if parts == [node] and not isinstance(node, ast.Dict if texts[0] is None else ast.AST):
+            waiting += ast.iter_child_nodes(node)
+        elif isinstance(node, ast.Dict):
+            waiting += node.values
+        elif isinstance(node, ast.Call):
+            waiting.append(node.func)
+        # An unknown start is a folder such as that of __file__; an unknown end may be anything in the folder.
+        paths.add(re.sub(r"^(\*/)+|(/\*)+$", "", "/".join(text or "*" for text in texts)))
+    return {path for path in paths if re.search(r"[^*./]", path)}
+
+
+def _path_parts(node: ast.AST) -> list[ast.AST]:
+    parts: list[ast.AST] = []
+    while isinstance(node, ast.BinOp) and isinstance(node.op, ast.Div):
+        parts.insert(0, node.right)
+        node = node.left
+    is_joined = isinstance(node, ast.Call) and node.args and called_name(node) in _JOINERS
+    return [*(getattr(node, "args", []) if is_joined else [node]), *parts]
+
+
+def _text_of(node: ast.AST) -> str | None:
+    match node:
+        case ast.Constant(str(text)):
+            return _PLACEHOLDER.sub("*", text)
+        case ast.JoinedStr(parts):
+            return "".join(_text_of(part) or "*" for part in parts)
+        case ast.BinOp(ast.Name() | ast.Constant() | ast.Call() as left, ast.Add(), ast.Constant(str(text))):
+            return (_text_of(left) or "*") + text
+    return None
+
+
+def bound_names(tree: ast.Module) -> set[str]:
+    """The names that it defines, in any scope."""
+    names = set()
+    for node in ast.walk(tree):
+        match node:
+            case ast.Name(name, ast.Store()) | ast.arg(name):
+                names.add(name)
+            case ast.alias(name, alias):
+                names.add(alias or top_level(name))
+            case _ if isinstance(name := getattr(node, "name", None), str):
+                names.add(name)
+    return names
+
+
+def used_names(tree: ast.AST) -> set[str]:
+    return {
+        node.id for node in ast.walk(tree) if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Load)
+    }
+
+
+def free_names(tree: ast.Module) -> set[str]:
+    """The names that it uses and does not define."""
+    return used_names(tree) - bound_names(tree) - {*dir(builtins), "__file__", "exit", "quit"}
+
+
+def uncalled_definitions(tree: ast.Module) -> list[ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef]:
+    """Its functions and classes, if no statement outside them mentions any of them."""
+    definitions = [node for node in tree.body if isinstance(node, (*_FUNCTIONS, ast.ClassDef))]
+    others = ast.Module([node for node in tree.body if node not in definitions], [])
+    runs_tests = any(called_name(node) in ("main", "globals") for node in ast.walk(others))
+    return [] if runs_tests or used_names(others) & {one.name for one in definitions} else definitions
+
+
+def only_defines(tree: ast.Module) -> bool:
+    """Whether running it calls nothing, besides what its imports do. A decorator or a base class may do work."""
+    for node in tree.body:
+        is_plain_class = isinstance(node, ast.ClassDef) and not (node.bases or node.keywords)
+        if isinstance(node, _FUNCTIONS) or is_plain_class:
+            if getattr(node, "decorator_list", None):
+                return False
+        elif any(isinstance(inner, ast.Call | ast.ClassDef | ast.BinOp) for inner in ast.walk(node)):
+            return False
+    return True
+
+
 def python_for_syntax(source: bytes) -> str:
     """A specifier that rules out the Pythons which cannot parse the source."""
     minors = range(OLDEST_MINOR, sys.version_info.minor + 1)
@@ -95,3 +205,13 @@ def script_header(source: bytes, file: str) -> tuple[tuple[str, ...], SpecifierS
             f"The `# /// script` header of {file} is not valid: {str(error).splitlines()[0]}",
             'Write it as in `# dependencies = ["numpy<2"]`.',
         ) from error
+
+
+def with_replaced(source: str, node: ast.expr | ast.stmt, text: str) -> str:
+    """The source with other text in the place of one of its nodes."""
+    # Columns count bytes.
+    lines = source.encode().split(b"\n")
+    before = [*lines[: node.lineno - 1], lines[node.lineno - 1][: node.col_offset]]
+    last = (node.end_lineno or node.lineno) - 1
+    after = [lines[last][node.end_col_offset :], *lines[last + 1 :]]
+    return b"\n".join(before).decode() + text + b"\n".join(after).decode()

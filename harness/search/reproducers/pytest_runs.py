@@ -1,0 +1,86 @@
+"""What a run of pytest needs: its options, its configuration files and its plugins."""
+
+import ast
+import os
+import re
+from collections.abc import Iterable
+from pathlib import Path
+
+from harness.search.reproducers import sources
+from harness.search.reproducers.gathering import Gathering, read_file
+
+# Each test is named before it starts, even if addopts has -q; tracebacks are Python's own; and what native code
+# prints as it dies is not captured, and so not lost.
+OPTIONS = ("-vv", "--tb=native", "--capture=sys")
+# The list of tests must survive, since it tells which one crashed and which were skipped.
+OUTPUT_BYTES = 128 * 1024
+
+_TEST_FILE = re.compile(r"(.*/)?(test_[^/]*|[^/]*_test)\.py")
+_SECTIONS = {
+    "pytest.toml": b"",
+    "pytest.ini": b"",
+    ".pytest.ini": b"",
+    "pyproject.toml": b"[tool.pytest",
+    "tox.ini": b"[pytest]",
+    "setup.cfg": b"[tool:pytest]",
+}
+# Plugins are used without being imported: through an option, a setting, a mark or a fixture.
+_PLUGINS = {
+    "pytest-asyncio": r"mark\.asyncio|^asyncio_mode",
+    "pytest-benchmark": r"def test\w*\([^)]*\bbenchmark\b",
+    "pytest-cov": r"--cov\b",
+    "pytest-datadir": r"def test\w*\([^)]*\bshared_datadir\b",
+    "pytest-forked": r"mark\.forked|--forked",
+    "pytest-mock": r"def \w+\([^)]*\bmocker\b",
+    "pytest-qt": r"def \w+\([^)]*\bqtbot\b",
+    "pytest-repeat": r"mark\.repeat\b",
+    "pytest-rerunfailures": r"--reruns",
+    "pytest-timeout": r"mark\.timeout|--timeout|^timeout *=",
+    "pytest-xdist": r"(addopts|pytest).*[ \"']-n[ \"',]*(\d|auto|logical)|--numprocesses",
+}
+
+
+def is_test_file(name: str) -> bool:
+    return bool(_TEST_FILE.fullmatch(name))
+
+
+def holds_tests(tree: ast.Module) -> bool:
+    """Whether it defines tests and does not run them itself."""
+    return any(
+        one.name.startswith(("test", "Test"))
+        or any("TestCase" in ast.dump(x) for x in getattr(one, "bases", ()))
+        for one in sources.uncalled_definitions(tree)
+    )
+
+
+def gather_tests(gathering: Gathering, tests: list[Path]) -> list[str]:
+    """Adds what pytest reads on its way to these files, and returns the requirements of the run."""
+    folders = {one for test in tests for one in test.parents if one.is_relative_to(gathering.base)}
+    # pytest imports each file from the first folder above it that is no package.
+    roots = [one for one in sorted(folders, reverse=True) if not (one / "__init__.py").exists()]
+    settings = ""
+    for path in (folder / name for folder in sorted(folders) for name in _SECTIONS):
+        if os.path.isfile(path) and (section := _SECTIONS[path.name]) in (content := read_file(path)):
+            gathering.take(path)
+            own = content[content.index(section) :].decode(errors="replace")
+            settings += re.split(r"\n\[(?!tool\.pytest|pytest)", own)[0] + "\n"
+            listed = re.findall(r"[\w./-]+", "".join(re.findall(r"^pythonpath *=(.*)", own, re.MULTILINE)))
+            roots += [Path(os.path.normpath(path.parent / name)) for name in listed]
+    roots += [gathering.base, *(folder / "src" for folder in sorted(folders))]
+    gathering.roots = [root for root in dict.fromkeys(roots) if root.is_dir()]
+    support = [folder / name for folder in sorted(folders) for name in ("conftest.py", "__init__.py")]
+    # By the custom of pytest-datadir, a test file's data is in the folder of the same name.
+    for path in filter(os.path.exists, (*support, *(test.with_suffix("") for test in tests))):
+        gathering.take(path)
+    gathering.follow(*support, *tests)
+    code = [gathering.files.get(gathering.name_of(path), b"") for path in (*support, *tests)]
+    return requirements_for([settings, *(source.decode(errors="replace") for source in code)])
+
+
+def requirements_for(texts: Iterable[str]) -> list[str]:
+    """pytest, and the plugins that these settings, tests and commands use."""
+    text = "\n".join(texts)
+    oldest = re.search(r"^minversion *= *[\"']?(\d+(\.\d+)*)", text, re.MULTILINE)
+    required = re.findall(r"pytest-[\w-]+", "".join(re.findall(r"^required_plugins.*", text, re.MULTILINE)))
+    used = [plugin for plugin, sign in _PLUGINS.items() if re.search(sign, text, re.MULTILINE)]
+    return [f"pytest>={oldest[1]}" if oldest else "pytest", *sorted({*required, *used})]
