@@ -9,6 +9,7 @@ from typing import NamedTuple
 from harness.errors import BadInput
 from harness.search.reproducers import shell_code, sources
 from harness.search.reproducers.code_blocks import Block, blocks_of
+from harness.search.reproducers.named_paths import named_paths
 from harness.search.reproducers.sessions import Script, missing_imports, script_of
 from harness.text import listed, quoted
 
@@ -19,7 +20,8 @@ _CRASHES = re.compile(
     re.IGNORECASE,
 )
 _IS_FINE = re.compile(
-    r"work-? ?around|\bworks\b|\bworking\b|\b(is|are|runs?) (fine|ok)\b|\bfix(es|ed)?\b|^expected|\bavoid|goes away"
+    r"work-? ?around|\bworks\b|\bworking\b|\b(is|are|runs?) (fine|ok)\b|\bfix(es|ed)?\b"
+    r"|^expected|\bavoid|goes away"
     r"|(\bnot|n't|\bno|without|never)( \w+){0,2} (seg|crash|hang|abort|problem|issue)",
     re.IGNORECASE,
 )
@@ -89,7 +91,7 @@ def excerpt_of(path: Path, text: str, line: int | None) -> Excerpt:
 
 
 def _with_earlier(earlier: Sequence[Block], block: Block) -> _Candidate:
-    """Blocks under the same heading that lie between those needed come too, since they may change an object."""
+    """Earlier steps that use the same names come too, since they may change an object."""
     blocks, tree = [block], block.tree
     for other in reversed(earlier):
         wanted = sources.free_names(tree)
@@ -131,17 +133,14 @@ def _files_for(source: str, blocks: Sequence[Block]) -> dict[str, str]:
     """Blocks whose introduction or first line gives a file name that the source names or imports."""
     tree = sources.parse(source)
     imported = (module.replace(".", "/") for node in ast.walk(tree) for module in sources.imported_by(node))
-    wanted = {*sources.named_paths(tree), *(f"{module}.py" for module in imported)}
+    wanted = {*named_paths(tree), *(f"{module}.py" for module in imported)}
     files: dict[str, str] = {}
     for block in blocks:
         first, _, rest = block.text.partition("\n")
         is_shown = re.match(r"\$ cat \S+$", first)
         labels = _FILE_NAME.findall(first if is_shown or first.startswith("#") else "")
         for name in labels[:1] or _FILE_NAME.findall(block.introduction)[-1:]:
-            if (
-                name in wanted
-                and not _CRASHES.search(block.text)
-                and (block.entries or not name.endswith(".py"))
-            ):
+            is_whole = sources.parse(rest).body if name.endswith(".py") else not _CRASHES.search(block.text)
+            if name in wanted and is_whole:
                 files.setdefault(name, rest if is_shown else block.text)
     return files

@@ -167,7 +167,7 @@ def _is_prose(statement: ast.stmt, tree: ast.Module) -> bool:
     head: ast.AST | None = statement.value if isinstance(statement, ast.Expr) else None
     while isinstance(head, ast.Call):  # "Aborted (core)" is a call
         head = head.func if head.func.end_col_offset != _opening(head) else None
-    is_word = isinstance(head, ast.Name) or isinstance(head, ast.Compare | ast.BinOp | ast.Tuple)
+    is_word = isinstance(head, ast.Name | ast.Compare | ast.BinOp | ast.Tuple)
     return bool(head and is_word and sources.used_names(head) <= sources.free_names(tree))
 
 

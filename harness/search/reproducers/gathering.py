@@ -5,7 +5,6 @@ import os
 import re
 from collections import deque
 from collections.abc import Collection, Iterable
-from fnmatch import fnmatchcase
 from functools import cached_property
 from itertools import islice
 from pathlib import Path
@@ -15,6 +14,7 @@ from packaging.utils import canonicalize_name
 from harness.environments.tracked_files import GitRules
 from harness.errors import BadInput
 from harness.search.reproducers import sources
+from harness.search.reproducers.named_paths import matching_paths, named_paths
 from harness.spec.bounds import CASE_BYTES, CASE_ENTRIES
 from harness.spec.model import MIB
 
@@ -40,7 +40,7 @@ def read_file(path: Path) -> bytes:
 
 
 def _module_at(path: Path) -> Path | None:
-    """What importing that path without a suffix finds. A checkout or a folder of data is no namespace package."""
+    """What an import finds at a path without a suffix. A checkout or a folder of data is no package."""
     for found in (path / "__init__.py", path.with_name(f"{path.name}.py")):
         if os.path.isfile(found):
             return path if found.name == "__init__.py" else found
@@ -62,8 +62,9 @@ class Gathering:
         self.executables: set[str] = set()
         self.modules: set[str] = set()  # the third-party ones
         self.used_roots: set[Path] = set()
-        self.named: set[tuple[str, Path]] = set()  # each path that was found, with the folder it starts from
+        self.starts: set[Path] = set()  # the folders from which the paths that it names were found
         self.left_out: dict[str, str] = {}  # by name, the reason
+        self._written: set[str] = set()  # modules whose files it names, and may write before importing them
         self._bytes = 0
         self._seen: set[Path] = set()
         self._unread: deque[Path] = deque()
@@ -75,7 +76,8 @@ class Gathering:
     @property
     def local_modules(self) -> set[str]:
         names = {sources.top_level(name) for root in self.roots for name in os.listdir(root)}
-        return {name for name in names if name.isidentifier() and self._local(name, self.roots)}
+        on_disk = {name for name in names if self._local(name, self.roots)}
+        return on_disk | {name for name in self._written if not self._is_under_test(name)}
 
     def name_of(self, path: Path) -> str:
         return Path(os.path.relpath(path, self.base)).as_posix()
@@ -132,9 +134,7 @@ class Gathering:
 
     def _read_code(self, source: bytes, folder: Path) -> None:
         tree = sources.parse(source)
-        folders = [
-            one for text in sorted(sources.named_paths(tree)) for one in self._take_named(text, folder)
-        ]
+        folders = [one for text in sorted(named_paths(tree)) for one in self._take_named(text, folder)]
         if re.search(rb"sys\.path\b|addsitedir|syspath_prepend", source):
             above = [one for one in (folder, *folder.parents) if one.is_relative_to(self.base)]
             self.roots += [one for one in (*folders, *above) if one not in self.roots]
@@ -175,11 +175,12 @@ class Gathering:
         return canonicalize_name(module) in self._packages
 
     def _take_named(self, text: str, folder: Path) -> list[Path]:
-        """Takes what the text names from the working folder or from `folder`. Returns the folders among it."""
+        """Takes what the text names, from the working folder or `folder`. Returns the folders among it."""
         folders = []
+        self._written.update(re.findall(r"^(\w+)\.py$", text))
         is_path = len(text) < _LONGEST_PATH and text.isprintable() and not os.path.isabs(text)
         for start in dict.fromkeys((self.base, self.home, folder) if is_path else ()):
-            for path in _matches(start, text):
+            for path in matching_paths(start, text):
                 if path.is_dir() and (self.home.is_relative_to(path) or self._is_under_test(path.name)):
                     continue
                 if any(part.startswith(".") and part != ".." for part in Path(self.name_of(path)).parts):
@@ -187,9 +188,13 @@ class Gathering:
                     self.left_out[self.name_of(path)] = "hidden"
                     continue
                 self.take(path)
-                self.named.add((text, start))
+                self.starts.add(start)
                 folders += [path] if path.is_dir() and path.is_relative_to(self.base) else []
-                self._unread += [path] if path.suffix == ".py" else []
+                if text.endswith(".py") and "*" not in text and path.is_relative_to(self.base):
+                    self._unread.append(path)
+                    self.roots += (
+                        [] if path.parent in self.roots else [path.parent]
+                    )  # it may be run as a script
         return folders
 
     def _may_come(self, path: Path) -> bool:
@@ -217,16 +222,3 @@ class Gathering:
 
     def _fits(self, size: int, count: int) -> bool:
         return self._bytes + size <= CASE_BYTES and len(self.files) + count <= CASE_ENTRIES
-
-
-def _matches(start: Path, pattern: str) -> list[Path]:
-    """The paths that exist for a pattern, in which `*` stands for any part of one name."""
-    found = [start]
-    for part in pattern.replace("**", "*").split("/"):
-        if "*" in part:
-            folders = [path for path in found if os.path.isdir(path) and os.access(path, os.R_OK)]
-            inside = (path for folder in folders for path in sorted(folder.glob("[!.]*")))
-            found = list(islice((path for path in inside if fnmatchcase(path.name, part)), CASE_ENTRIES))
-        else:
-            found = [Path(os.path.normpath(path / part)) for path in found]
-    return [path for path in found if os.path.exists(path)]

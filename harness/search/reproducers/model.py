@@ -23,7 +23,6 @@ class Reproducer(Struct, frozen=True, kw_only=True):
     files: dict[str, bytes]  # everything that comes along, by relative path
     executables: frozenset[str] = frozenset()
     variant: Variant  # the command and its limits
-    arguments: tuple[str, ...] = ()  # of --args; the command already ends with them
     dependencies: tuple[str, ...] = ()  # the requirements that it declares
     requires_python: str = ""  # what it declares, and what its syntax needs
     first_imports: tuple[str, ...] = ()  # third-party modules that it imports before doing anything else

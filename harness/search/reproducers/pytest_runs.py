@@ -9,7 +9,7 @@ from pathlib import Path
 from harness.search.reproducers import sources
 from harness.search.reproducers.gathering import Gathering, read_file
 
-# Each test is named before it starts, even if addopts has -q; tracebacks are Python's own; and what native code
+# Each test is named before it starts, even if addopts has -q. Tracebacks are Python's own. What native code
 # prints as it dies is not captured, and so not lost.
 OPTIONS = ("-vv", "--tb=native", "--capture=sys")
 # The list of tests must survive, since it tells which one crashed and which were skipped.
@@ -44,16 +44,25 @@ def is_test_file(name: str) -> bool:
     return bool(_TEST_FILE.fullmatch(name))
 
 
-def holds_tests(tree: ast.Module) -> bool:
-    """Whether it defines tests and does not run them itself."""
-    return any(
-        one.name.startswith(("test", "Test"))
-        or any("TestCase" in ast.dump(x) for x in getattr(one, "bases", ()))
-        for one in sources.uncalled_definitions(tree)
+def needs_pytest(name: str, tree: ast.Module) -> bool:
+    """Whether a file defines tests that it does not call, and has no main program besides a test runner."""
+    tests = [
+        one
+        for one in sources.unused_definitions(tree)
+        if one.name.startswith(("test", "Test"))
+        or "TestCase" in "".join(map(ast.dump, getattr(one, "bases", ())))
+    ]
+    guards = [
+        ast.unparse(one) for one in tree.body if isinstance(one, ast.If) and "__main__" in ast.dump(one.test)
+    ]
+    if guards:
+        return bool(tests and re.search(r"test\w*\.main\(|run_tests|run_module_suite", guards[-1]))
+    return bool(tests) and (
+        is_test_file(name) or isinstance(tree.body[-1], ast.FunctionDef | ast.ClassDef | ast.AsyncFunctionDef)
     )
 
 
-def gather_tests(gathering: Gathering, tests: list[Path]) -> list[str]:
+def gather_tests(gathering: Gathering, tests: list[Path], command: str = "") -> list[str]:
     """Adds what pytest reads on its way to these files, and returns the requirements of the run."""
     folders = {one for test in tests for one in test.parents if one.is_relative_to(gathering.base)}
     # pytest imports each file from the first folder above it that is no package.
@@ -74,10 +83,10 @@ def gather_tests(gathering: Gathering, tests: list[Path]) -> list[str]:
         gathering.take(path)
     gathering.follow(*support, *tests)
     code = [gathering.files.get(gathering.name_of(path), b"") for path in (*support, *tests)]
-    return requirements_for([settings, *(source.decode(errors="replace") for source in code)])
+    return _requirements_for([command, settings, *(source.decode(errors="replace") for source in code)])
 
 
-def requirements_for(texts: Iterable[str]) -> list[str]:
+def _requirements_for(texts: Iterable[str]) -> list[str]:
     """pytest, and the plugins that these settings, tests and commands use."""
     text = "\n".join(texts)
     oldest = re.search(r"^minversion *= *[\"']?(\d+(\.\d+)*)", text, re.MULTILINE)

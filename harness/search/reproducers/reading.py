@@ -44,6 +44,8 @@ def read_reproducer(
     reader = _Reader(Path(name), packages)
     for file in files:
         reader.add_given(file)
+    if run is not None and arguments:
+        run, arguments = f"{run} {shlex.join(arguments)}", ()
     reader.read(selector, run)
     reader.gathering.follow_command(shell_code.paths_in(arguments))
     return reader.reproducer(arguments, limits or Limits())
@@ -61,7 +63,8 @@ class _Reader:
         self.main = self.path  # what is run: for a notebook or a report, the script made of it
         self.kind: Kind = "script"
         self.command: Sequence[str] = ()
-        self.runs_pytest = False
+        self.runs_pytest = self.selects_tests = False  # the latter by a path from the working folder
+        self.changes_folder = False
         self.variables: dict[str, str] = {}
         self.requirements: list[str] = []
         self.versions: VersionList | None = None
@@ -110,20 +113,16 @@ class _Reader:
     def _read_python(self, source: bytes, selector: str = "") -> None:
         tree = sources.parse(source)
         self.gathering.add(self.main, source)
-        uncalled = tuple(one.name for one in sources.uncalled_definitions(tree))
-        # A script that does its work beside a function named test is still a script.
-        is_tests = pytest_runs.is_test_file(self.main.name) or sources.only_defines(tree) or b"test" in source
-        if selector or (is_tests and pytest_runs.holds_tests(tree)):
+        if selector or pytest_runs.needs_pytest(self.main.name, tree):
             self._read_tests([self.main], self._relative(self.main) + (selector and f"::{selector}"))
             return
         self.gathering.follow(self.main)
         self.command = ("python", self._inside(self.main))
+        unused = tuple(one.name for one in sources.unused_definitions(tree))
         if sources.only_defines(tree):
-            self.uncalled = uncalled
-        if uncalled:
-            self.notes.append(
-                f"{self.given.name} defines {listed(uncalled)}, and its other lines use none of that."
-            )
+            self.uncalled = unused
+        if unused and (self.uncalled or getattr(tree.body[-1], "name", None) in unused):
+            self.notes.append(f"{self.given.name} defines {listed(unused)}, which nothing in it calls.")
 
     def _read_extracted(self, script: Script) -> None:
         # The suffix stays in the name, so that the script cannot shadow a module or another file.
@@ -161,26 +160,24 @@ class _Reader:
         self._read_tests(tests or code, self._relative(self.path))
 
     def _read_tests(self, tests: list[Path], selection: str) -> None:
-        self.kind, self.runs_pytest = "tests" if self.kind == "script" else self.kind, True
+        self.kind = "tests" if self.kind == "script" else self.kind
+        self.runs_pytest = self.selects_tests = True
         self.requirements += pytest_runs.gather_tests(self.gathering, tests)
         self.command = ("python", "-m", "pytest", *pytest_runs.OPTIONS, selection)
 
     def _read_command(self, run: str) -> None:
         if not run.strip():
             raise BadInput("--run is empty.", "Give a command, as in --run 'python main.py'.")
-        self.kind, run = "command", self._read_shell(run)
-        self.command = (
-            "bash",
-            "-c",
-            f'{run} "$@"' if re.search(r"[\w'\"]$", run) and "\n" not in run else run,
-        )
+        self.kind = "command"
+        run = self._read_shell(run)
+        self.command = ("bash", "-c", run)
         # Without a shell in between, the program itself is the first process, and gdb can load it.
         with suppress(BadInput):
             if not re.search(r"[*?~(]|^\s*\w+=", re.sub(r"'[^']*'|\"[^\"$]*\"", "", run)):
                 self.command = split_command(run)
 
     def _read_shell(self, code: str) -> str:
-        """Takes what the code names and installs. Returns it without its installing, which needs the network."""
+        """Takes what the code names and installs. Returns it without the installing, which cannot run."""
         gathering = self.gathering
         commands = [command for command in shell_code.commands_in(code) if not command.sets_up]
         requirements, others = shell_code.installed_by(code)
@@ -188,16 +185,18 @@ class _Reader:
         for word in others:
             self._read_requirements_file(word)
         modules = shell_code.modules_run_by(code)
+        self.changes_folder |= any(command.words[:1] in (["cd"], ["pushd"]) for command in commands)
         python = [*shell_code.python_in(code), *(f"from {module} import __main__" for module in modules)]
         gathering.roots += [gathering.base] if python and self.kind == "command" else []
         words = [word for command in commands for word in (*command.words, *command.variables.values())]
+        words += [
+            module.replace(".", "/") + ending for module in modules for ending in (".py", "/__main__.py")
+        ]
         gathering.follow_command(shell_code.paths_in(words), python)
         if any(command.runs_pytest for command in commands):
             self.runs_pytest, self.variables["PYTEST_ADDOPTS"] = True, shlex.join(pytest_runs.OPTIONS)
             tests = [gathering.base / name for name in gathering.files if pytest_runs.is_test_file(name)]
-            self.requirements += pytest_runs.gather_tests(gathering, tests) + pytest_runs.requirements_for(
-                [code]
-            )
+            self.requirements += pytest_runs.gather_tests(gathering, tests, code)
         offline = shell_code.without_setup(code)
         if offline != code and self.kind == "command":
             self.notes.append(
@@ -223,23 +222,22 @@ class _Reader:
         return f"{WORKING_FOLDER}/{self.gathering.name_of(path)}"
 
     def _starts_at_home(self) -> bool:
-        """Whether it is meant to run in its own folder: it names paths that exist only from there."""
+        """Whether it is meant to run in its own folder: a notebook is, and what names paths from there."""
         gathering = self.gathering
-        from_base, from_home = (
-            {t for t, s in gathering.named if s == x} for x in (gathering.base, gathering.home)
-        )
         source = gathering.files.get(gathering.name_of(self.main), b"")
-        finds_itself = re.search(rb"__file__|chdir|dirname|\bcd ", source) or "pytest" in self.command[:3]
-        return gathering.home != gathering.base and bool(from_home and not from_base and not finds_itself)
+        finds_itself = self.changes_folder or re.search(rb"__file__|chdir|dirname", source)
+        is_meant = self.kind == "notebook" or (gathering.starts == {gathering.home} and not finds_itself)
+        return is_meant and gathering.home != gathering.base and not self.selects_tests
 
     def _variant(self, arguments: Sequence[str], limits: Limits) -> Variant:
-        gathering, command = self.gathering, [*self.command, *["bash"] * (self.command[:2] == ("bash", "-c"))]
+        gathering, command = self.gathering, self.command
         if self._starts_at_home():
             command = ["env", "-C", self._relative(gathering.home), *command]
-        # A project's own package would be installed from src/, or found from the working folder.
-        roots = [root for root in gathering.used_roots if root.name == "src" or root == gathering.base]
-        if self.runs_pytest and (paths := [self._inside(root) for root in sorted(roots)]):
-            self.variables["PYTHONPATH"] = ":".join(map(os.path.normpath, paths))
+        # The user's own package would be installed, and only `python -m` looks in the working folder.
+        is_unseen = {gathering.base} if self.kind == "command" else set()
+        roots = [root for root in sorted(gathering.used_roots) if root.name == "src" or root in is_unseen]
+        if self.runs_pytest and roots:
+            self.variables["PYTHONPATH"] = ":".join(os.path.normpath(self._inside(root)) for root in roots)
         return Variant(
             name="default",
             command=(*command, *arguments),
@@ -255,6 +253,8 @@ class _Reader:
         # Of several requirements on one package, the first that bounds its version counts.
         requirements = sorted([*declared, *self.requirements], key=lambda text: package_name(text) == text)
         by_name = {package_name(text): text for text in reversed(requirements)}
+        local_modules = gathering.local_modules
+        modules = gathering.modules - local_modules
         first_imports = sources.first_imports(sources.parse(source))
         return Reproducer(
             kind=self.kind,
@@ -263,12 +263,11 @@ class _Reader:
             files=dict(sorted(gathering.files.items())),
             executables=frozenset(gathering.executables),
             variant=self._variant(arguments, limits),
-            arguments=tuple(arguments),
             dependencies=tuple(reversed(by_name.values())),
             requires_python=str(pythons & SpecifierSet(sources.python_for_syntax(source))),
-            first_imports=tuple(one for one in first_imports if sources.top_level(one) in gathering.modules),
-            modules=frozenset(gathering.modules - gathering.local_modules),
-            local_modules=frozenset(gathering.local_modules),
+            first_imports=tuple(one for one in first_imports if sources.top_level(one) in modules),
+            modules=frozenset(modules),
+            local_modules=frozenset(local_modules),
             versions=self.versions,
             uncalled=self.uncalled,
             notes=(*self.notes, *self._notes_on_files()),

@@ -14,6 +14,7 @@ from harness.search.reproducers import shell_code, sources
 
 _MAGIC = re.compile(r"(?P<indent>\s*)(?:(?P<target>[\w, ]+?) *= *)?(?P<sign>%+(?=\w)|!+)(?P<rest>.*)")
 _WITHOUT_SIGN = re.compile(r"^(\s*)(?=(?:pip3?|conda) install |timeit \w)")
+_QUOTES = "\"'"
 _HELP = re.compile(r"\s*(\?+[\w.]+|[\w.]+\?+)\s*")
 _OPTIONS = re.compile(r"^(?:-(?:[nrpsf] ?\S+|[oqtc]\b)\s*)*")
 # Magics that run the code after them, and those whose cell is no code at all.
@@ -64,10 +65,11 @@ def script_of(entries: Sequence[Entry]) -> Script:
             parts.append(f"\n# {entry.label}\n{code}" if entry.label else code)
     body = "\n".join(parts).strip("\n") + "\n"
     future = re.compile(r"^from __future__ import .*\n", re.MULTILINE)
-    imports = missing_imports(sources.parse(body))
-    source = "".join(
-        [*future.findall(body), *(f"{line}\n" for line in imports.values()), future.sub("", body)]
+    imports = {name: f"import {name}" for name in sorted(translator.modules)} | missing_imports(
+        sources.parse(body)
     )
+    opening = sorted(imports.values(), key=lambda line: line.startswith("def "))
+    source = "".join([*future.findall(body), *(f"{line}\n" for line in opening), future.sub("", body)])
     added = [line for name, line in imports.items() if name in _CUSTOMARY]
     notes = [f"Added `{line}`, which the code takes for granted." for line in added]
     notes += [f"Left out `%{magic}`, which only IPython knows." for magic in sorted(translator.ignored)]
@@ -76,12 +78,10 @@ def script_of(entries: Sequence[Entry]) -> Script:
 
 def missing_imports(tree: ast.Module) -> dict[str, str]:
     """By each name that the code uses without defining it, the statement that is commonly meant to."""
-    if any(isinstance(node, ast.alias) and node.name == "*" for node in ast.walk(tree)):
-        known = _GIVEN | {name: f"import {name}" for name in ("os", "subprocess", "runpy", "asyncio")}
-    else:
-        owners = (node.value for node in ast.walk(tree) if isinstance(node, ast.Attribute))
-        names = {owner.id for owner in owners if isinstance(owner, ast.Name)}
-        known = _GIVEN | _CUSTOMARY | {x: f"import {x}" for x in names if not sources.is_third_party(x)}
+    owners = {getattr(node.value, "id", "") for node in ast.walk(tree) if isinstance(node, ast.Attribute)}
+    known = _CUSTOMARY | {name: f"import {name}" for name in owners if not sources.is_third_party(name)}
+    # After `from x import *`, any name may be defined.
+    known = _GIVEN if "*" in sources.bound_names(tree) else _GIVEN | known
     return {name: known[name] for name in sorted(sources.free_names(tree)) if name in known}
 
 
@@ -96,6 +96,7 @@ class _Translator:
     def __init__(self) -> None:
         self.shell: list[str] = []
         self.ignored: set[str] = set()
+        self.modules: set[str] = set()  # those that the rewritten lines use
 
     def python_of(self, code: str) -> str:
         # IPython accepts a cell that is indented as a whole.
@@ -122,8 +123,8 @@ class _Translator:
             return f"{setup}\n{self.python_of(body)}"
         if name in ("writefile", "file") and words:
             self.shell.append(f"cat > {words[-1]} <<END_OF_CELL\n{body}\nEND_OF_CELL")
-            mode = "a" if {"-a", "--append"} & set(words) else "w"
-            return f"with open({words[-1]!r}, {mode!r}) as _file:\n    _file.write({body + chr(10)!r})"
+            mode, content = "a" if {"-a", "--append"} & set(words) else "w", f"{body}\n"
+            return f"with open({words[-1]!r}, {mode!r}) as _file:\n    _file.write({content!r})"
         if name in ("bash", "sh", "shell") or (name == "script" and words[:1] in (["bash"], ["sh"])):
             return self._shell(body, None)
         if name in ("python", "python3"):
@@ -143,10 +144,13 @@ class _Translator:
         if name in _WRAPPERS:
             return assignment + _OPTIONS.sub("", rest)
         if name in ("env", "set_env") and (variable := re.fullmatch(r"(\w+)\s*[= ]\s*(.*)", rest)):
+            self.modules.add("os")
             return f"os.environ[{variable[1]!r}] = {variable[2]!r}"
         if name == "cd" and rest:
-            return f"os.chdir({rest.strip(chr(34) + chr(39))!r})"
+            self.modules.add("os")
+            return f"os.chdir({rest.strip(_QUOTES)!r})"
         if name == "run" and (script := re.search(r"\S+\.py\b", rest)):
+            self.modules.add("runpy")
             return f"globals().update(runpy.run_path({script[0]!r}, globals(), '__main__'))"
         if name == "run":
             raise BadInput(f"`%{text}` cannot be run without IPython.", "Put that code into the cell.")
@@ -158,6 +162,7 @@ class _Translator:
         self.shell.append(code)
         if all(command.sets_up for command in shell_code.commands_in(code)):
             return ""
+        self.modules.add("subprocess" if target else "os")
         # IPython fills {name} from the cell's variables.
         kept = shell_code.without_setup(code)
         text = f"f{kept!r}" if re.fullmatch(r"([^{}\n$]*\{\w+\})+[^{}\n]*", kept) else repr(kept)

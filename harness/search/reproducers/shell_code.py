@@ -7,7 +7,7 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from harness.errors import BadInput
-from harness.inventory.entries import pypi_name
+from harness.inventory.names import pypi_name
 from harness.spec.requirements import parse_pypi
 
 _HERE_DOCUMENT = re.compile(
@@ -84,8 +84,8 @@ def _unquoted(word: str) -> str:
 
 
 def paths_in(words: Sequence[str]) -> list[str]:
-    """What each word may be a path to: without an option or a variable before it, or a test's name after it."""
-    return [re.sub(r"^(-[\w-]+=|<|.*[$][^/]*/)|::.*", "", word) for word in words]
+    """The words as paths: without an option or a variable before them, or a test's name after them."""
+    return [re.sub(r"^(-[\w-]+=|[<>]+|.*[$][^/]*/)|::.*", "", word) for word in words]
 
 
 def python_in(code: str) -> list[str]:

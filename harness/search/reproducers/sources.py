@@ -1,4 +1,4 @@
-"""What Python source says about itself, without being run: its imports, the paths it names, its header."""
+"""What Python source says about itself, without being run: its imports, its names, its header."""
 
 import ast
 import builtins
@@ -6,6 +6,7 @@ import re
 import sys
 import tomllib
 import warnings
+from collections import Counter
 from collections.abc import Iterator
 
 from packaging.specifiers import InvalidSpecifier, SpecifierSet
@@ -16,8 +17,7 @@ from harness.spec.requirements import parse_pypi
 
 _HEADER = re.compile(r"^# /// script[ \t]*\n((?:#(?: .*)?\n)+?)# ///[ \t]*$", re.MULTILINE)
 _IMPORTERS = ("import_module", "__import__", "importorskip")
-_JOINERS = ("join", "joinpath", "Path", "PurePath")
-_PLACEHOLDER = re.compile(r"\{[^{}]*\}|%[\d.]*[sdif]")
+_WORK = (ast.Call, ast.ClassDef, ast.BinOp, ast.Subscript, ast.Delete)
 _FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
 
 
@@ -97,47 +97,6 @@ def running_nodes(tree: ast.AST) -> Iterator[ast.AST]:
         waiting += getattr(node, "orelse", []) if is_typing else ast.iter_child_nodes(node)
 
 
-def named_paths(tree: ast.Module) -> set[str]:
-    """The texts that may be paths. Joined parts make one path, and a computed part of a name is a `*`."""
-    paths, waiting = set(), list[ast.AST]([tree])
-    while waiting:
-        node = waiting.pop()
-        parts = _path_parts(node)
-        texts = [_text_of(part) for part in parts]
-        waiting += [
-            part for part, text in zip(parts, texts, strict=True) if text is None and part is not node
-        ]
-        if parts == [node] and not isinstance(node, ast.Dict if texts[0] is None else ast.AST):
-            waiting += ast.iter_child_nodes(node)
-        elif isinstance(node, ast.Dict):
-            waiting += node.values
-        elif isinstance(node, ast.Call):
-            waiting.append(node.func)
-        # An unknown start is a folder such as that of __file__; an unknown end may be anything in the folder.
-        paths.add(re.sub(r"^(\*/)+|(/\*)+$", "", "/".join(text or "*" for text in texts)))
-    return {path for path in paths if re.search(r"[^*./]", path)}
-
-
-def _path_parts(node: ast.AST) -> list[ast.AST]:
-    parts: list[ast.AST] = []
-    while isinstance(node, ast.BinOp) and isinstance(node.op, ast.Div):
-        parts.insert(0, node.right)
-        node = node.left
-    is_joined = isinstance(node, ast.Call) and node.args and called_name(node) in _JOINERS
-    return [*(getattr(node, "args", []) if is_joined else [node]), *parts]
-
-
-def _text_of(node: ast.AST) -> str | None:
-    match node:
-        case ast.Constant(str(text)):
-            return _PLACEHOLDER.sub("*", text)
-        case ast.JoinedStr(parts):
-            return "".join(_text_of(part) or "*" for part in parts)
-        case ast.BinOp(ast.Name() | ast.Constant() | ast.Call() as left, ast.Add(), ast.Constant(str(text))):
-            return (_text_of(left) or "*") + text
-    return None
-
-
 def bound_names(tree: ast.Module) -> set[str]:
     """The names that it defines, in any scope."""
     names = set()
@@ -147,8 +106,8 @@ def bound_names(tree: ast.Module) -> set[str]:
                 names.add(name)
             case ast.alias(name, alias):
                 names.add(alias or top_level(name))
-            case _ if isinstance(name := getattr(node, "name", None), str):
-                names.add(name)
+            case _ if isinstance(defined := getattr(node, "name", None), str):
+                names.add(defined)
     return names
 
 
@@ -163,22 +122,21 @@ def free_names(tree: ast.Module) -> set[str]:
     return used_names(tree) - bound_names(tree) - {*dir(builtins), "__file__", "exit", "quit"}
 
 
-def uncalled_definitions(tree: ast.Module) -> list[ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef]:
-    """Its functions and classes, if no statement outside them mentions any of them."""
+def unused_definitions(tree: ast.Module) -> list[ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef]:
+    """Its functions and classes that nothing else in it mentions."""
+    uses = Counter(name for statement in tree.body for name in used_names(statement))
     definitions = [node for node in tree.body if isinstance(node, (*_FUNCTIONS, ast.ClassDef))]
-    others = ast.Module([node for node in tree.body if node not in definitions], [])
-    runs_tests = any(called_name(node) in ("main", "globals") for node in ast.walk(others))
-    return [] if runs_tests or used_names(others) & {one.name for one in definitions} else definitions
+    return [one for one in definitions if uses[one.name] == (one.name in used_names(one))]
 
 
 def only_defines(tree: ast.Module) -> bool:
-    """Whether running it calls nothing, besides what its imports do. A decorator or a base class may do work."""
+    """Whether running it does no work besides its imports. A decorator or a base class may do some."""
     for node in tree.body:
         is_plain_class = isinstance(node, ast.ClassDef) and not (node.bases or node.keywords)
         if isinstance(node, _FUNCTIONS) or is_plain_class:
             if getattr(node, "decorator_list", None):
                 return False
-        elif any(isinstance(inner, ast.Call | ast.ClassDef | ast.BinOp) for inner in ast.walk(node)):
+        elif any(isinstance(inner, _WORK) for inner in ast.walk(node)):
             return False
     return True
 
