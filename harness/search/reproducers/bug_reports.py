@@ -25,7 +25,7 @@ _IS_FINE = re.compile(
     r"|(\bnot|n't|\bno|without|never)( \w+){0,2} (seg|crash|hang|abort|problem|issue)",
     re.IGNORECASE,
 )
-_ABOUT_VERSIONS = re.compile(r"version|show_config|show_runtime|collect_env|sys_info|platform")
+_ABOUT_VERSIONS = re.compile(r"version|show_config|show_runtime|collect_env|sys_info|pilinfo|platform")
 _FILE_NAME = re.compile(r"(?<![\w/.-])(?:\w[\w-]*/)*\w[\w-]*\.[a-z]\w{0,5}\b")
 
 
@@ -52,7 +52,7 @@ class _Candidate(NamedTuple):
 def excerpt_of(path: Path, text: str, line: int | None) -> Excerpt:
     """`line` is any line of the block to take. Without it, the likeliest is taken."""
     blocks = blocks_of(re.sub(r"\r\n?", "\n", text).replace("\xa0", " "))
-    code = [block for block in blocks if block.entries]
+    code = [block for block in blocks if block.entries and not _asks_for_versions(block)]
     candidates = [_with_earlier(code[:index], block) for index, block in enumerate(code)]
     if line is not None:
         candidates = [
@@ -81,13 +81,18 @@ def excerpt_of(path: Path, text: str, line: int | None) -> Excerpt:
     notes = [
         f"Took the code at {best.lines} of {path.name}{f', under {quoted(heading)}' if heading else ''}."
     ]
-    if unused := [str(block.line) for block in others if block.entries and block.text not in files.values()]:
+    if unused := [str(block.line) for block in others if block in code and block.text not in files.values()]:
         notes[0] += f" There is more at line {listed(unused)}; {path.name}::{unused[0]} would take that."
     notes += [f"Nothing in the report defines {listed(sorted(best.undefined))}."] if best.undefined else []
     notes += [f"Set {name}={value}, as the reporter did." for name, value in variables.items()]
     installs = "\n".join(" ".join(map(repr, c.words)) for c in shell_code.commands_in(shell) if c.sets_up)
     script = Script(script.source, f"{script.shell}\n{installs}", (*notes, *script.notes))
     return Excerpt(script, files, variables)
+
+
+def _asks_for_versions(block: Block) -> bool:
+    statements = [ast.dump(node) for node in block.tree.body if not sources.imported_by(node)]
+    return bool(statements) and all(map(_ABOUT_VERSIONS.search, statements)) and not _CRASHES.search(block.text)
 
 
 def _with_earlier(earlier: Sequence[Block], block: Block) -> _Candidate:
@@ -123,8 +128,6 @@ def _score(candidate: _Candidate, blocks: list[Block]) -> int:
         "is incomplete": -5 * bool(candidate.undefined),
         "only imports": -2 * (not statements and not block.damage),
         "only defines": -2 * bool(statements and sources.only_defines(block.tree)),
-        "only prints versions": -9
-        * bool(statements and all(_ABOUT_VERSIONS.search(ast.dump(x)) for x in statements)),
     }
     return sum(signs.values())
 

@@ -74,7 +74,7 @@ def blocks_of(report: str) -> list[Block]:
             is_other = _OTHER_LANGUAGES.fullmatch(fence.info.strip().lower())
             blocks.append(block if is_other else _with_python(block, is_fenced=True))
             index, introduction = fence.map[1], ""
-        elif _starts_code(line):
+        elif _starts_code(line) and not _OUTPUT_START.match(lines[index - 1] if index else ""):
             end = min((start for start in fences if start > index), default=len(lines))
             text = "\n".join(_unfenced(lines[index:end]))
             blocks.append(_with_python(Block(index + 1, text, heading, introduction), is_fenced=False))
@@ -133,7 +133,7 @@ def _script_in(lines: list[str], is_fenced: bool) -> tuple[str, SyntaxError | No
             return code, SyntaxError(error.message)
         if isinstance(tree, ast.Module):
             # Prose and output can parse: "Environment", "Killed", "TypeError: oops".
-            while tree.body and _is_prose(tree.body[-1], tree):
+            while tree.body and _is_prose(tree.body[-1], tree, lines[tree.body[-1].lineno - 1]):
                 del lines[tree.body.pop().lineno - 1 :]
             return "\n".join(lines), None
         at = min((tree.lineno or 1), len(lines)) - 1
@@ -161,18 +161,12 @@ def _code_goes_on(lines: list[str]) -> bool:
     return False
 
 
-def _is_prose(statement: ast.stmt, tree: ast.Module) -> bool:
+def _is_prose(statement: ast.stmt, tree: ast.Module, text: str) -> bool:
+    """Whether a last statement is only words, which the code before it does not define."""
     if isinstance(statement, ast.AnnAssign):
         return statement.value is None
-    head: ast.AST | None = statement.value if isinstance(statement, ast.Expr) else None
-    while isinstance(head, ast.Call):  # "Aborted (core)" is a call
-        head = head.func if head.func.end_col_offset != _opening(head) else None
-    is_word = isinstance(head, ast.Name | ast.Compare | ast.BinOp | ast.Tuple)
-    return bool(head and is_word and sources.used_names(head) <= sources.free_names(tree))
-
-
-def _opening(call: ast.Call) -> int | None:
-    return call.args[0].col_offset - 1 if call.args else call.func.end_col_offset
+    words = sources.used_names(statement) if isinstance(statement, ast.Expr) else set()
+    return bool(words) and words <= sources.free_names(tree) and not re.search(r"\w[.(\[]\S", text)
 
 
 def _is_python(tree: ast.Module) -> bool:

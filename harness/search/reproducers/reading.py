@@ -251,8 +251,10 @@ class _Reader:
         source = gathering.files.get(file, b"") if self.kind != "command" or file.endswith(".py") else b""
         declared, pythons = sources.script_header(source, str(self.given))
         # Of several requirements on one package, the first that bounds its version counts.
-        requirements = sorted([*declared, *self.requirements], key=lambda text: package_name(text) == text)
-        by_name = {package_name(text): text for text in reversed(requirements)}
+        requirements: dict[str, str] = {}
+        for text in (*declared, *self.requirements):
+            if requirements.get(name := package_name(text), name) == name:
+                requirements[name] = text
         local_modules = gathering.local_modules
         modules = gathering.modules - local_modules
         first_imports = sources.first_imports(sources.parse(source))
@@ -263,7 +265,7 @@ class _Reader:
             files=dict(sorted(gathering.files.items())),
             executables=frozenset(gathering.executables),
             variant=self._variant(arguments, limits),
-            dependencies=tuple(reversed(by_name.values())),
+            dependencies=tuple(requirements.values()),
             requires_python=str(pythons & SpecifierSet(sources.python_for_syntax(source))),
             first_imports=tuple(one for one in first_imports if sources.top_level(one) in modules),
             modules=frozenset(modules),
