@@ -92,7 +92,9 @@ def excerpt_of(path: Path, text: str, line: int | None) -> Excerpt:
 
 def _asks_for_versions(block: Block) -> bool:
     statements = [ast.dump(node) for node in block.tree.body if not sources.imported_by(node)]
-    return bool(statements) and all(map(_ABOUT_VERSIONS.search, statements)) and not _CRASHES.search(block.text)
+    return (
+        bool(statements) and all(map(_ABOUT_VERSIONS.search, statements)) and not _CRASHES.search(block.text)
+    )
 
 
 def _with_earlier(earlier: Sequence[Block], block: Block) -> _Candidate:
