@@ -143,7 +143,10 @@ class _Reader:
         self.variables |= excerpt.variables
         self._read_extracted(excerpt.script)
         with suppress(BadInput):  # it lists no versions
-            self.versions = read_version_list(self.given)
+            versions = read_version_list(self.given)
+            # In a report, a line that is no entry of a list is prose or markup, and no fault.
+            entries = (one for one in versions.unusable if re.fullmatch(r"(\S+\s+){0,3}\S*\d\S*", one.text))
+            self.versions = replace(versions, unusable=tuple(entries))
 
     def _read_folder(self, wants_tests: bool) -> None:
         if not self.gathering.take(self.path):
