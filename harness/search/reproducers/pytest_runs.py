@@ -12,6 +12,7 @@ from harness.search.reproducers.gathering import Gathering, read_file
 # Each test is named before it starts, even if addopts has -q. Tracebacks are Python's own. What native code
 # prints as it dies is not captured, and so not lost.
 OPTIONS = ("-vv", "--tb=native", "--capture=sys")
+COMMAND = ("python", "-m", "pytest", *OPTIONS)
 # The list of tests must survive, since it tells which one crashed and which were skipped.
 OUTPUT_BYTES = 128 * 1024
 

@@ -166,7 +166,7 @@ class _Reader:
         self.kind = "tests" if self.kind == "script" else self.kind
         self.runs_pytest = self.selects_tests = True
         self.requirements += pytest_runs.gather_tests(self.gathering, tests)
-        self.command = ("python", "-m", "pytest", *pytest_runs.OPTIONS, selection)
+        self.command = (*pytest_runs.COMMAND, selection)
 
     def _read_command(self, run: str) -> None:
         if not run.strip():

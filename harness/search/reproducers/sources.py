@@ -15,7 +15,8 @@ from harness.errors import BadInput
 from harness.spec.model import OLDEST_MINOR
 from harness.spec.requirements import parse_pypi
 
-_HEADER = re.compile(r"^# /// script[ \t]*\n((?:#(?: .*)?\n)+?)# ///[ \t]*$", re.MULTILINE)
+HEADER = re.compile(r"^# /// script[ \t]*\n((?:#(?: .*)?\n)+?)# ///[ \t]*$", re.MULTILINE)
+BUILT_IN = frozenset({*dir(builtins), "__file__", "exit", "quit"})
 _IMPORTERS = ("import_module", "__import__", "importorskip")
 _WORK = (ast.Call, ast.ClassDef, ast.BinOp, ast.Subscript, ast.Delete)
 _FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
@@ -97,7 +98,7 @@ def running_nodes(tree: ast.AST) -> Iterator[ast.AST]:
         waiting += getattr(node, "orelse", []) if is_typing else ast.iter_child_nodes(node)
 
 
-def bound_names(tree: ast.Module) -> set[str]:
+def bound_names(tree: ast.AST) -> set[str]:
     """The names that it defines, in any scope."""
     names = set()
     for node in ast.walk(tree):
@@ -119,7 +120,7 @@ def used_names(tree: ast.AST) -> set[str]:
 
 def free_names(tree: ast.Module) -> set[str]:
     """The names that it uses and does not define."""
-    return used_names(tree) - bound_names(tree) - {*dir(builtins), "__file__", "exit", "quit"}
+    return used_names(tree) - bound_names(tree) - BUILT_IN
 
 
 def unused_definitions(tree: ast.Module) -> list[ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef]:
@@ -151,7 +152,7 @@ def python_for_syntax(source: bytes) -> str:
 def script_header(source: bytes, file: str) -> tuple[tuple[str, ...], SpecifierSet]:
     """The dependencies and the Pythons that a PEP 723 header declares."""
     text = "\n".join(source.decode("utf-8-sig", errors="replace").splitlines())
-    block = _HEADER.search(text)
+    block = HEADER.search(text)
     try:
         table = tomllib.loads("\n".join(line[2:] for line in block[1].split("\n"))) if block else {}
         dependencies, python = table.get("dependencies", []), table.get("requires-python", "")
