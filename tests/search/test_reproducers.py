@@ -179,8 +179,8 @@ def test_a_node_id_brings_what_pytest_reads_and_the_plugins_it_needs(project):
 
 
 def test_the_sources_of_a_package_under_test_do_not_shadow_it(project):
-    project(**{"pkg/__init__.py": "", "pkg/tests/test_a.py": "import pkg", "src/pkg.py": ""})
-    tests = read_reproducer(".", packages={"pkg"})
+    project(**{"pkg/__init__.py": "", "pkg/tests/test_a.py": "import pkg", "src/PIL/Image.py": ""})
+    tests = read_reproducer(".", packages={"pkg", "pillow"})
     assert (set(tests.files), tests.modules) == ({"pkg/tests/test_a.py"}, {"pkg"})
 
 

@@ -11,6 +11,7 @@ from pathlib import Path
 
 from packaging.utils import canonicalize_name
 
+from harness.environments.import_names import projects_for
 from harness.environments.tracked_files import GitRules
 from harness.errors import BadInput
 from harness.search.reproducers import sources
@@ -167,12 +168,12 @@ class Gathering:
         return True
 
     def _local(self, module: str, roots: list[Path]) -> Path | None:
-        if not module.isidentifier() or len(module) > _LONGEST_PATH or self._is_under_test(module):
-            return None
-        return next(filter(None, (_module_at(root / module) for root in roots)), None)
+        is_name = module.isidentifier() and len(module) < _LONGEST_PATH
+        found = next(filter(None, (_module_at(root / module) for root in roots)), None) if is_name else None
+        return None if found is None or self._is_under_test(module) else found
 
     def _is_under_test(self, module: str) -> bool:
-        return canonicalize_name(module) in self._packages
+        return any(name in self._packages for name in (canonicalize_name(module), *projects_for(module)))
 
     def _take_named(self, text: str, folder: Path) -> list[Path]:
         """Takes what the text names, from the working folder or `folder`. Returns the folders among it."""
