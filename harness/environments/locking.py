@@ -75,7 +75,7 @@ def lock_environment(
                     lock = locker.resolve()
                     continue
             except (Broken, Unavailable) as obstacle:
-                error.hint = f"What it lacks could not be added: {obstacle.message}"
+                error.message += f". What it lacks could not be added: {obstacle.message}"
             if environment.checks_imports:
                 raise error from None
             return lock
@@ -109,7 +109,8 @@ class _Locker:
         """Takes note of all that these imports lacked and that can be had. Says whether any of it is new."""
         environment, known = self._environment, len(self._projects) + len(self._sonames)
         for failure in failures:
-            soname, missing = failure.missing_soname, failure.missing_module
+            soname = shared_libraries.missing_soname(failure.message) or failure.missing_soname
+            missing = failure.missing_module
             if soname and not self._is_in_a_wheel(lock, soname):
                 self._sonames.add(soname)
             elif not missing or missing.partition(".")[0] in environment.own_modules:

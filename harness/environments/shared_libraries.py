@@ -31,6 +31,7 @@ class ProjectNeeds(Struct, frozen=True):
 
 class _Data(Struct):
     packages: dict[str, str]
+    complaints: dict[str, str]
     projects: list[ProjectNeeds]
 
 
@@ -44,9 +45,9 @@ def needs_of(projects: Collection[str]) -> list[ProjectNeeds]:
 
 
 def missing_soname(message: str) -> str | None:
-    """The library that the loader says it cannot find."""
-    match = _MISSING.search(message)
-    return match[1] if match else None
+    """The library that an error says is missing, in the loader's words or in a package's own."""
+    known = (soname for words, soname in _data().complaints.items() if words in message)
+    return next(known, None) or next(iter(_MISSING.findall(message)), None)
 
 
 def spec_for(fetcher: Fetcher, lock: Lock, soname: str) -> str:

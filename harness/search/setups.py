@@ -64,7 +64,7 @@ class Setups:
 
     def __init__(self, question: Question, releases: Releases, points: Sequence[Pins]) -> None:
         self._question, self._releases = question, releases
-        self._default_day = question.listing.day or today()
+        self._default_day = question.day or question.listing.day or today()
         lines = (*question.axes, *question.companions, *question.listing.lines)
         days = [one.day for line in lines if line.name != "python" for one in line.releases if not one.wheel]
         # A mirror that gives no upload times has nothing before any cut-off.

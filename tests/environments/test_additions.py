@@ -1,6 +1,7 @@
 """What a lock gains when an import lacks a module or a shared library."""
 
 import io
+import os
 import tarfile
 from datetime import UTC, datetime
 
@@ -41,7 +42,7 @@ def test_all_missing_modules_are_added_from_the_projects_that_hold_them(lock, mi
 @pytest.mark.parametrize("kind", ["wheel", "source archive"])
 def test_a_project_that_only_has_the_name_is_not_installed(lock, mirror, kind):
     if kind == "wheel":
-        mirror.add_wheel("hollow", "1.0")  # holds `hollow`, which is not `Hollow`
+        mirror.add_wheel("hollow", "1.0", data=os.urandom(8))  # holds `hollow`, which is not `Hollow`
     else:
         packed = io.BytesIO()
         with tarfile.open(fileobj=packed, mode="w:gz") as archive:
@@ -49,7 +50,7 @@ def test_a_project_that_only_has_the_name_is_not_installed(lock, mirror, kind):
         mirror.add_file("hollow", "hollow-1.0.tar.gz", packed.getvalue())
     with pytest.raises(DoesNotImport, match="No module named 'Hollow'") as caught:
         lock(imports=("Hollow",))
-    assert caught.value.hint is None
+    assert "could not be added" not in caught.value.message
     assert sum(path.startswith("/files/") for path in mirror.requests) == 1
 
 

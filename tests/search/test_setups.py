@@ -174,8 +174,10 @@ def test_a_run_that_lacks_a_third_party_module_gets_it_and_the_imports_after_it(
     assert (environment and environment.imports) == imports
 
 
-def test_a_run_that_lacks_a_library_gets_it():
-    message = "cannot load library 'x': libsndfile.so.1: cannot open shared object file: No such file"
+@pytest.mark.parametrize(
+    "message", ["libsndfile.so.1: cannot open shared object file: No such file", "sndfile library not found"]
+)
+def test_a_run_that_lacks_a_library_gets_it(message):
     assert completed("", message).libraries == ("libsndfile.so.1",)
 
 
@@ -236,3 +238,7 @@ def test_a_version_list_keeps_its_free_threaded_python(tmp_path):
     listing = listing_of(RELEASES, read_version_list(tmp_path / "list.txt"))
     assert pythons_of(ask(RELEASES, REPRODUCER, [], listing=listing)) == ["3.9.3t"]
     assert "no Python 3.9.2t" in listing.notes[0]
+
+
+def test_a_date_alone_chooses_a_python_of_its_time():
+    assert chosen(day=date(2019, 6, 1)) == [Setup("3.7", date(2019, 6, 1))]
