@@ -6,8 +6,8 @@ A Python is named by its series: "3.8", or "3.14t" for the free-threaded build.
 import re
 import zipfile
 import zlib
-from collections.abc import Callable, Iterable, Sequence
-from datetime import UTC, date, datetime
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from datetime import UTC, date, datetime, timedelta
 from functools import cache
 from pathlib import Path
 from typing import NamedTuple
@@ -20,6 +20,9 @@ from harness.environments.index import IndexFile, wheel_rank
 from harness.environments.tools import tool_lock
 from harness.errors import BadInput
 from harness.spec.versions import parse_version, satisfies
+
+# Code is not expected to work on a Python that came out this long after it.
+FORESIGHT = timedelta(days=365)
 
 
 class Fit(NamedTuple):
@@ -40,9 +43,19 @@ def fit_of_wheels(wheels: Sequence[IndexFile], pythons: Iterable[str], least_gli
     def uploads(python: str, glibc: str) -> list[datetime | None]:
         fitting = (wheel for wheel in wheels if wheel_rank(wheel.filename, python, glibc) is not None)
         is_enough = parse_version(glibc).minor >= least_glibc
-        return [wheel.upload_time for wheel in fitting if is_enough and allows(wheel.requires_python, python)]
+        return [
+            wheel.upload_time for wheel in fitting if is_enough and _allows(wheel.requires_python, python)
+        ]
 
     return _fit(pythons, uploads)
+
+
+def pythons_for_source(
+    requires_python: str | None, day: date | None, born: Mapping[str, date | None]
+) -> list[str]:
+    """The Pythons that source code allows. Given its day, only those that were out by about then."""
+    timely = (python for python, since in born.items() if not (day and since) or since <= day + FORESIGHT)
+    return [python for python in timely if _allows(requires_python, python)]
 
 
 def fit_of_builds(builds: Sequence[CondaBuild], pythons: Iterable[str]) -> Fit:
@@ -64,7 +77,7 @@ def _fit(pythons: Iterable[str], uploads: Callable[[str, str], list[datetime | N
     return fit
 
 
-def allows(requires_python: str | None, python: str) -> bool:
+def _allows(requires_python: str | None, python: str) -> bool:
     """Whether a Requires-Python admits some release of a series. One that cannot be read admits all."""
     try:
         return any(

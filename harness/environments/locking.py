@@ -5,7 +5,7 @@ What an import turns out to lack, a module or a shared library, is added, and th
 
 import hashlib
 from collections.abc import Iterable, Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -13,6 +13,9 @@ from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
 from harness.environments import cargo, conda, shared_libraries
+from harness.environments.building.builder import options_for
+from harness.environments.building.projects import describe
+from harness.environments.building.sources import source_at
 from harness.environments.cache.records import DAY, remembered
 from harness.environments.fetcher import Fetcher, RunIsolated
 from harness.environments.import_check import DoesNotImport, ImportFailure
@@ -23,7 +26,7 @@ from harness.environments.prefixes import ADDED_LIBRARIES, Prefix
 from harness.environments.pypi import Resolver
 from harness.environments.python_packages import file_name, is_remote, unpacked
 from harness.environments.settings import conda_forge_mirror
-from harness.errors import Broken, Unavailable
+from harness.errors import BadInput, Broken, Unavailable
 from harness.spec.model import PREFIX, Environment
 from harness.spec.versions import exact_version
 from harness.text import listed
@@ -33,17 +36,24 @@ _MOST_ROUNDS = 30
 
 
 def with_local_hashes(environment: Environment, root: Path) -> Environment:
-    """The environment with the hash of each local wheel, so that a rebuilt wheel gets a new lock."""
+    """The environment with the hash of each local wheel or project, so that a changed one gets a new lock."""
     wheels = []
     for wheel in environment.wheels:
-        if not wheel.sha256 and not is_remote(wheel.url) and (root / wheel.url).is_file():
-            with (root / wheel.url).open("rb") as file:
-                wheel = replace(wheel, sha256=hashlib.file_digest(file, "sha256").hexdigest())
+        if not (wheel.sha256 or wheel.commit or is_remote(wheel.url)):
+            with suppress(OSError, BadInput):  # resolving says what is wrong with it
+                wheel = replace(wheel, sha256=_hash_of(root / wheel.url))
         wheels.append(wheel)
     return replace(environment, wheels=tuple(wheels))
 
 
-def declared_packages(environment: Environment) -> dict[str, str | None]:
+def _hash_of(path: Path) -> str:
+    if path.suffix != ".whl":
+        return source_at(path).digest
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def declared_packages(environment: Environment, root: Path = Path()) -> dict[str, str | None]:
     """The packages that the environment names, with the version of each that it pins."""
     declared: dict[str, str | None] = {"python": environment.python} if environment.python else {}
     for spec in environment.conda:
@@ -53,8 +63,12 @@ def declared_packages(environment: Environment) -> dict[str, str | None]:
     for requirement in map(Requirement, environment.pypi):
         declared[requirement.name] = exact_version(requirement)
     for wheel in environment.wheels:
-        name, _, rest = file_name(wheel.url).partition("-")
-        declared[name] = rest.partition("-")[0] or None
+        if is_remote(wheel.url) or wheel.url.endswith(".whl"):
+            name, _, rest = file_name(wheel.url).partition("-")
+            declared[name] = rest.partition("-")[0] or None
+        else:
+            with suppress(OSError, BadInput):
+                declared[wheel.name or describe(root / wheel.url).name] = None
     return {canonicalize_name(name): version for name, version in declared.items()}
 
 
@@ -94,7 +108,7 @@ class _Locker:
         self._conda_specs = [*python, *environment.conda]
         # `===` copies a version from somebody's environment, in which not everything need import.
         copied = {canonicalize_name(Requirement(text).name) for text in environment.pypi if "===" in text}
-        named = tuple(name for name in declared_packages(environment) if name not in copied)
+        named = tuple(name for name in declared_packages(environment, fetcher.root) if name not in copied)
         lock = Lock(request=environment.request_digest, glibc=environment.glibc, named=named)
         if self._conda_specs:
             lock = self._with_conda(lock, self._conda_specs)
@@ -144,14 +158,16 @@ class _Locker:
             return lock
         if lock.python is None:
             raise Broken("It has PyPI packages but no Python.", "Give it `python`.")
-        from_pypi = declared_packages(Environment(name="", pypi=environment.pypi, wheels=environment.wheels))
+        from_pypi = declared_packages(
+            replace(environment, python=None, conda=(), crates=()), self._fetcher.root
+        )
         for name, version in from_pypi.items():
             if (brought := lock.provided.get(name)) and version not in (None, brought):
                 raise Broken(
                     f"{name} {version} is asked of PyPI, but conda-forge's packages bring {brought}.",
                     "Pin it under `conda` instead.",
                 )
-        resolver = Resolver(self._fetcher, lock, environment.date, self._isolated)
+        resolver = Resolver(self._fetcher, lock, environment.date, self._isolated, options_for(environment))
         packages = resolver.resolve([*environment.pypi, *self._projects], environment.wheels)
         lock = replace(lock, pypi=tuple(packages))
         notes = [*resolver.notes]

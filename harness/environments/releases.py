@@ -19,21 +19,22 @@ from packaging.utils import InvalidWheelFilename, parse_wheel_filename
 from packaging.version import InvalidVersion, Version
 
 from harness.environments import conda_channel
+from harness.environments.building.projects import describe
 from harness.environments.cache.records import MINUTE, remembered
 from harness.environments.downloads import NotFound
 from harness.environments.fetcher import Fetcher
 from harness.environments.fitting import (
-    allows,
     earliest_day,
     fit_of_builds,
     fit_of_wheels,
     glibc_used_by,
     offered_glibcs,
+    pythons_for_source,
 )
 from harness.environments.index import IndexFile
 from harness.environments.settings import index_url
 from harness.errors import BadInput, Unavailable
-from harness.spec.model import OLDEST_MINOR
+from harness.spec.model import OLDEST_MINOR, BuildOptions
 from harness.spec.versions import parse_version, satisfies
 
 _OUR_PLATFORM = re.compile(r"(linux\w*_x86_64|-any)\.whl$")
@@ -50,7 +51,7 @@ class Release(Struct, frozen=True, kw_only=True):
     pythons: dict[str, date | None] = {}
     glibcs: dict[str, str] = {}  # by series, the glibc that it needs, where the usual one is too old
     size: int = 0  # of its largest wheel for Linux
-    wheel: str | None = None  # the local file that stands for it
+    wheel: str | None = None  # the local wheel, source archive or project's folder that stands for it
     number: int = 0  # counts from 1 among local files of one version; 0 if it is the only one
     free_threaded: bool = False  # only of Python itself
     on_offer: bool = True  # False for a release that exists, but that the registry lacks
@@ -134,8 +135,8 @@ def series_of(python: str) -> str:
 class Releases:
     """What PyPI, or else conda-forge, has of each package. Python itself always comes from conda-forge."""
 
-    def __init__(self, fetcher: Fetcher, from_conda: bool = False) -> None:
-        self._fetcher, self.from_conda = fetcher, from_conda
+    def __init__(self, fetcher: Fetcher, from_conda: bool = False, build: BuildOptions | None = None) -> None:
+        self._fetcher, self.from_conda, self.build = fetcher, from_conda, build or BuildOptions()
         self._listed = cache(self._list)
 
     def of(self, name: str, free_threaded: bool = False) -> list[Release]:
@@ -170,7 +171,15 @@ class Releases:
         return sorted([*offered, *holes], key=lambda release: release.order)
 
     def local(self, path: Path) -> Release:
-        """The release that a local wheel stands for."""
+        """The release that a local wheel, source archive or project's folder stands for."""
+        if path.suffix != ".whl":
+            facts = describe(path)
+            # A tree may have been edited since its last commit, so no Python is too new for it.
+            allowed = pythons_for_source(facts.requires_python, None, self.pythons)
+            release = Release(
+                name=facts.name, version=facts.version, day=facts.day, wheel=str(path.resolve())
+            )
+            return replace(release, pythons=dict.fromkeys(allowed, facts.day))
         try:
             name, version, _, _ = parse_wheel_filename(path.name)
         except (InvalidWheelFilename, InvalidVersion):
@@ -188,7 +197,13 @@ class Releases:
         if name == "python" or self.from_conda:
             found = self._from_conda(name)
         else:
-            key = ("releases by series and glibc", index_url(), name, list(self.pythons))
+            key = (
+                "releases and their fit",
+                index_url(),
+                name,
+                list(self.pythons),
+                name in self.build.packages,
+            )
             store = self._fetcher.store
             found = remembered(store, key, list[Release], 10 * MINUTE, lambda: self._from_pypi(name))
         return sorted(found, key=lambda release: release.order)
@@ -214,9 +229,12 @@ class Releases:
                 size=max((wheel.size or 0 for wheel in wheels), default=0),
                 **fit_of_wheels(wheels, self.pythons)._asdict(),
             )
-            if not wheels and not is_compiled:
-                pythons = (python for python in self.pythons if allows(own[0].requires_python, python))
-                release = replace(release, pythons=dict.fromkeys(pythons, release.day))
+            source = next((file for file in own if not file.filename.endswith(".whl")), None)
+            # One with wheels for other Pythons is not built unasked: users did not have our build.
+            if source and (not wheels or name in self.build.packages):
+                day = release.day if is_compiled else None
+                pythons = pythons_for_source(source.requires_python, day, self.pythons)
+                release = replace(release, pythons=dict.fromkeys(pythons, release.day), glibcs={})
             releases.append(release)
         return releases
 

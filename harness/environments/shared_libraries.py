@@ -64,11 +64,16 @@ def spec_for(fetcher: Fetcher, lock: Lock, soname: str) -> str:
         listed = [text for pattern, text in _data().packages.items() if re.fullmatch(pattern, name)]
         for template in listed[:1] or ["lib{name}", "{name}"]:
             series = conda_channel.newest_of_each_series(fetcher, template.format(name=name).lower())
-            # An older soname needs an older release, and many sonames end in their release's number.
-            likeliest = sorted(series, key=lambda package: not f"{package.version}.".startswith(f"{number}."))
-            for package in likeliest[:_MOST_SERIES]:
+            for package in _likeliest(series, number)[:_MOST_SERIES]:
                 if is_in([package]):
                     return package.name if package is series[0] else f"{package.name}<={package.version}"
     raise Unavailable(
         f"No package of conda-forge was found to hold {soname}.", "In matrix.yaml, name one under `conda`."
     )
+
+
+def _likeliest(series: Sequence[CondaPackage], number: str) -> list[CondaPackage]:
+    """Many sonames end in their release's number. Others change with the major version, so each is tried."""
+    majors = [package.version.partition(".")[0] for package in series]
+    rank = {package.version: majors[:index].count(majors[index]) for index, package in enumerate(series)}
+    return sorted(series, key=lambda one: (not f"{one.version}.".startswith(f"{number}."), rank[one.version]))

@@ -11,6 +11,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 from packaging.requirements import Requirement
 
+from harness.environments.building.sources import is_source
 from harness.environments.import_names import projects_for
 from harness.environments.releases import Line, Release, Releases, series_of
 from harness.errors import BadInput
@@ -128,7 +129,7 @@ def _lines(releases: Releases, specs: Sequence[str]) -> list[Line]:
     """SPECs that name one package add up, so that `numpy==1.23.2 numpy==1.23.3` is a line of two."""
     lines: dict[str, Line] = {}
     for spec in specs:
-        if spec.endswith(".whl"):
+        if spec.endswith(".whl") or is_source(spec):
             wheel = releases.local(Path(spec))
             line = Line(Requirement(wheel.name), (wheel,))
         else:
@@ -220,17 +221,15 @@ def _pythons_of(releases: Releases, line: Line) -> dict[str, str]:
 
 
 def index_of(releases: list[Release], bad: str) -> int:
-    """The place of the release that --bad names, by its version or by its wheel's path."""
-    if bad.endswith(".whl"):
+    """The place of the release that --bad names, by its version or by its path."""
+    if bad.endswith(".whl") or is_source(bad):
         found = [index for index, one in enumerate(releases) if one.wheel == str(Path(bad).resolve())]
     else:
         text = bad.rpartition("==")[2].strip().removeprefix("v")
         version = parse_version(matching(text, r"\d[\w.!+-]*", "a version", "Write it as in --bad 1.23.2."))
         found = [index for index, one in enumerate(releases) if parse_version(one.version) == version]
     if len(found) > 1:
-        raise BadInput(
-            f"--bad {bad} is the version of {len(found)} builds.", "Give the wheel's path instead."
-        )
+        raise BadInput(f"--bad {bad} is the version of {len(found)} builds.", "Give its path instead.")
     if not found:
         raise BadInput(
             f"--bad {bad} is not one of the releases that the first SPEC matches.",

@@ -44,7 +44,7 @@ class Search:
 
     def __init__(self, request: Request, runner: Runner) -> None:
         self.request, self.runner = request, runner
-        self.releases = Releases(runner.fetcher, request.from_conda)
+        self.releases = Releases(runner.fetcher, request.from_conda, request.build)
 
     def question(self, *, one_axis: bool = False) -> Question:
         asked = self.request

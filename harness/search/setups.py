@@ -8,7 +8,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from harness.environments.base import DEFAULT_GLIBC
-from harness.environments.fitting import offered_glibcs
+from harness.environments.fitting import FORESIGHT, offered_glibcs
 from harness.environments.releases import Line, Release, Releases, minor_of, today
 from harness.files import digest_of
 from harness.search.imports import first_imports, with_missing
@@ -24,8 +24,6 @@ Pins = tuple[Release, ...]
 
 # A Python this old has wheels of most packages.
 _MATURE = timedelta(days=180)
-# A wheel for any Python is kept off those that came out this long after it, if there is a choice.
-_FORESIGHT = timedelta(days=365)
 _MOST_PYTHONS = 3
 _DIGEST_LENGTH = 10
 
@@ -53,7 +51,8 @@ def name_of(point: Pins) -> str:
     def part(release: Release) -> str:
         if not release.wheel:
             return f"{release.name}-{release.label}"
-        which = f"-{release.number}-{Path(release.wheel).parent.name}" if release.number else ""
+        path = Path(release.wheel)
+        which = f"-{release.number}-{(path if path.is_dir() else path.parent).name}" if release.number else ""
         return f"{release.name}-{release.version}-local{which}"
 
     return environment_name("-".join(map(part, point)) or "default")
@@ -171,6 +170,7 @@ class Setups:
             wheels=wheels,
             date=cut_off if (wanted or imports or wheels) and self._has_dates else None,
             conda_date=cut_off if from_conda and wanted else None,
+            build=self._releases.build,
             glibc=setup.glibc,
             imports=tuple(imports),
             own_modules=tuple(sorted(question.reproducer.local_modules)),
@@ -196,7 +196,7 @@ class Setups:
         """Whether this Python came out before a point's releases, or not long after them."""
         day = max(filter(None, (release.pythons[python] for release in point)), default=None)
         born = self._releases.pythons.get(python)
-        return not (day and born) or born <= day + _FORESIGHT
+        return not (day and born) or born <= day + FORESIGHT
 
     def _days(self, point: Pins, python: str) -> list[date]:
         """The days as of which to resolve: that of the release searched, then one when all had wheels.

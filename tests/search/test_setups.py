@@ -6,6 +6,7 @@ from itertools import product
 import pytest
 from msgspec.structs import replace
 
+from harness.environments.fetcher import Fetcher
 from harness.environments.releases import Release, Releases
 from harness.errors import BadInput
 from harness.inventory import read_version_list
@@ -14,7 +15,7 @@ from harness.search.listings import listing_of
 from harness.search.questions import ask, index_of
 from harness.search.reproducers import Reproducer
 from harness.search.setups import Setup, Setups, environment_name, name_of
-from harness.spec.model import Variant
+from harness.spec.model import BuildOptions, Variant
 from harness.spec.outcomes import Outcome
 from harness.spec.values import name_from
 from harness.verdicts.observations import Attempt, Raised
@@ -242,3 +243,25 @@ def test_a_version_list_keeps_its_free_threaded_python(tmp_path):
 
 def test_a_date_alone_chooses_a_python_of_its_time():
     assert chosen(day=date(2019, 6, 1)) == [Setup("3.7", date(2019, 6, 1))]
+
+
+def test_a_project_folder_is_a_release_and_leaves_the_day_to_the_line_beside_it(tmp_path):
+    (tmp_path / "pyproject.toml").write_text(
+        '[project]\nname = "Own"\nversion = "2"\nrequires-python = ">=3.8"'
+    )
+    assert chosen(str(tmp_path), "native>=2") == [
+        None,
+        Setup("3.8", date(2020, 6, 1)),
+        Setup("3.8", date(2021, 6, 1)),
+    ]
+
+
+@pytest.mark.parametrize(("built", "newest"), [((), ["3.7"]), (("compiled",), ["3.6", "3.7", "3.8"])])
+def test_only_a_release_with_no_wheel_for_linux_is_built_unasked(mirror, monkeypatch, built, newest):
+    monkeypatch.setenv("UV_DEFAULT_INDEX", f"{mirror.url}/simple")
+    for version, platform in (("1", "win_amd64"), ("2", "manylinux1_x86_64")):
+        mirror.add_wheel("compiled", version, day="2019-01-01", tag=f"cp37-cp37m-{platform}")
+        mirror.add_file("compiled", f"compiled-{version}.tar.gz", b"", day="2019-01-01")
+    releases = Releases(Fetcher(), build=BuildOptions(packages=built))
+    releases.pythons = {f"3.{minor}": day for minor, day in BORN.items()}
+    assert [list(one.pythons) for one in releases.of("compiled")] == [["3.6", "3.7", "3.8"], newest]
