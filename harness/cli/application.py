@@ -4,11 +4,24 @@ from typing import Annotated
 
 import typer
 
-from harness.cli import check, export, machine, nightly, projects, reduce, report, run, schema, search, shell
+from harness.cli import (
+    check,
+    explain,
+    export,
+    machine,
+    nightly,
+    projects,
+    reduce,
+    report,
+    run,
+    schema,
+    search,
+    shell,
+)
 from harness.cli.options import with_groups_spread
 
 # Each lists its commands in COMMANDS, and imports anything heavy inside their functions.
-_MODULES = (search, reduce, run, check, report, nightly, projects, export, shell, machine, schema)
+_MODULES = (search, reduce, explain, run, check, report, nightly, projects, export, shell, machine, schema)
 
 
 def _show_version(wanted: bool) -> None:

@@ -3,12 +3,14 @@
 import os
 import re
 from collections.abc import Collection
+from contextlib import suppress
 from functools import cached_property
 from importlib.metadata import Distribution, distributions
 from pathlib import Path
 
 from packaging.utils import canonicalize_name
 
+from harness.environments.building.sources import Source
 from harness.environments.python_packages import release_source, source_of
 from harness.errors import CrashmatrixError
 from harness.running.runner import Runner
@@ -48,20 +50,24 @@ class NativeSources:
                     return name
         return None
 
+    def project_of(self, package: str) -> Source | None:
+        """The folder or the source archive that the package's release comes from, if it can be had."""
+        locked = self._packages[package]
+        with suppress(CrashmatrixError):
+            if locked.recipe:
+                return source_of(self._fetcher, locked)
+            if not locked.url:  # a wheel from elsewhere need not be the index's release of that number
+                release = release_source(self._fetcher, package, locked.version)
+                return release[1] if release else None
+        return None
+
     def files_of(self, package: str) -> dict[str, bytes]:
         """The package's native sources by their paths in the project. Empty if they cannot be had."""
-        locked = self._packages[package]
         kept = Path(str(self._installed[package].locate_file(f"{package.replace('-', '_')}.sources")))
         if kept.is_dir():
             paths = (path for path in kept.rglob("*") if path.is_file() and not path.is_symlink())
             return {str(path.relative_to(kept)): path.read_bytes() for path in paths}
-        try:
-            if locked.recipe:
-                source = source_of(self._fetcher, locked)
-            else:  # a wheel from elsewhere need not be the index's release of that number
-                source = None if locked.url else release_source(self._fetcher, package, locked.version)
-        except CrashmatrixError:
-            return {}
+        source = self.project_of(package)
         files = source.files.items() if source else ()
         return {
             path: f.content for path, f in files if _NATIVE.search(path) and not _GENERATED.match(f.content)

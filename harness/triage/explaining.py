@@ -9,6 +9,7 @@ from typing import TypeVar
 
 from msgspec.structs import replace
 
+from harness.environments.building.builder import estimated_seconds
 from harness.environments.building.flavours import run_variables
 from harness.reports.evidence import is_packaged
 from harness.running.memcheck import checked_case, checked_environment
@@ -28,6 +29,7 @@ BUDGET = 600.0
 _SETTLED = (FaultKind.STACK_OVERFLOW, FaultKind.DIVISION)
 _NO_MEMORY_FAULT = (Outcome.HANG, Outcome.OOM, Outcome.KILLED)
 _PATIENCE = 20  # seconds that memcheck goes on after its first finding, which may be a harmless read
+_TOO_LONG = 2  # times what is left of the budget: the estimate is rough, and the build may be cached
 _CONTEXT = 2
 METHOD_NAMES: dict[Method, str] = {"plain": "a plain run", "memcheck": "memcheck", "asan": "AddressSanitizer"}
 
@@ -53,25 +55,25 @@ def explain(
     budget: float = BUDGET,
     measured: Cell | None = None,
 ) -> Explanation:
-    """Explains the case's first variant. `measured` is its cell in this environment, if there is one already.
-
-    After `budget` seconds, or Ctrl-C, it gives what is known by then.
-    """
+    """Explains the case's first variant. `measured` is its cell in this environment, if there is one already."""
     plain = measured or runner.measure(case, case.variants[0], environment, one_hang=True)
-    found = Explanation(case, plain, cause_in_plain_run(plain))
-    if not plain.outcome.is_evidence:
+    return investigate(runner, environment, Explanation(case, plain, cause_in_plain_run(plain)), budget)
+
+
+def investigate(runner: Runner, environment: Environment, found: Explanation, budget: float) -> Explanation:
+    """Improves `found` in place, for at most `budget` seconds, so that an interruption loses nothing."""
+    if not found.plain.outcome.is_evidence:
         return found
-    investigation = _Investigation(runner, environment, found, time.monotonic() + budget)
+    steps = _Investigation(runner, environment, found, time.monotonic() + budget)
+    is_of_memory = found.plain.outcome not in _NO_MEMORY_FAULT
     try:
-        if plain.outcome not in _NO_MEMORY_FAULT and found.cause.kind not in _SETTLED:
-            investigation.run_memcheck()
-        investigation.read_source_line()
-        if plain.outcome not in _NO_MEMORY_FAULT:
-            investigation.rebuild_if_it_helps()
+        if is_of_memory and found.cause.kind not in _SETTLED:
+            steps.run_memcheck()
+        steps.read_source_line()
+        if is_of_memory:
+            steps.rebuild_if_it_helps()
     except TimeoutError:
-        found.notes.append(f"The budget of {budget:g} s ran out during {investigation.step}.")
-    except KeyboardInterrupt:
-        found.notes.append(f"Interrupted during {investigation.step}.")
+        found.notes.append(f"The budget of {budget:g} s ran out during {steps.step}.")
     return found
 
 
@@ -129,6 +131,17 @@ class _Investigation:
         self.step = what = (
             f"a rebuild of {package} with {METHOD_NAMES['asan'] if flavour == 'asan' else 'symbols'}"
         )
+        sources = NativeSources(self.runner, self.found.case, self.environment)
+        source = self._in_time(lambda: sources.project_of(package))
+        if source is None:
+            notes.append(f"There is no source archive for {what}.")
+            return
+        seconds = estimated_seconds(source) / self.runner.cores.count
+        if seconds > _TOO_LONG * (self.deadline - time.monotonic()):
+            notes.append(
+                f"It would take about {seconds / 60:.0f} min to make {what}. A larger --budget allows that."
+            )
+            return
         self.runner.fetcher.progress.say(f"So far: {before.kind}: {before.summary}. Next is {what}.")
         build = self.environment.build
         environment = replace(

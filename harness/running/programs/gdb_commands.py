@@ -53,7 +53,9 @@ def _find_sources(event: object) -> None:
         if symtab and not os.path.exists(recorded := symtab.fullname()):
             parts = os.path.normpath(recorded).split("/")
             tails = ("/".join(parts[start:]) for start in range(len(parts)))
-            if found := next((path for tail in tails for path in glob.glob(f"{_SOURCES}/*/{glob.escape(tail)}")), None):
+            if found := next(
+                (path for tail in tails for path in glob.glob(f"{_SOURCES}/*/{glob.escape(tail)}")), None
+            ):
                 gdb.execute(f'set substitute-path "{recorded}" "{found}"')
         frame = frame.older()
 
