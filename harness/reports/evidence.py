@@ -65,7 +65,7 @@ def as_markdown(parts: Iterable[Excerpt]) -> str:
     )
 
 
-def excerpts(cell: Cell, files: Mapping[str, bytes]) -> list[Excerpt]:
+def excerpts(cell: Cell, files: Mapping[str, bytes], *, native: bool = True) -> list[Excerpt]:
     """The evidence of the attempt that decided the cell. Empty unless it crashed, hung or was an error."""
     attempt = deciding_attempt(cell)
     if attempt is None:
@@ -83,7 +83,7 @@ def excerpts(cell: Cell, files: Mapping[str, bytes]) -> list[Excerpt]:
         if main := next((death.main_python for death in attempt.deaths if death.stack is stack), ()):
             parts.append(Excerpt("That thread runs no Python, so the Python lines are the main thread's."))
         parts += python_excerpts(stack.python or main, files)
-        parts += native_excerpt("Native stack, innermost first:", stack.frames)
+        parts += native_excerpt("Native stack, innermost first:", stack.frames if native else ())
     for failure in failures_of(attempt)[:1] if cell.outcome is Outcome.ERROR else ():
         parts += [Excerpt("The first test that failed:", [failure.test])] if failure.test else []
         parts += _own_line(

@@ -92,7 +92,10 @@ def _hang(attempt: Attempt) -> tuple[FaultKind, str, str | None]:
     stacks = attempt.hang.stacks
     if attempt.hang.state == "busy":
         return FaultKind.UNKNOWN, "it was still computing at the time limit", None
-    if not any(map(_waits_for_a_thread, stacks)) or any(_is_in(_WAKES_BY_ITSELF, each) for each in stacks):
+    # Only the most telling thread counts, since the workers of an idle pool always wait for a lock.
+    if not any(map(_waits_for_a_thread, stacks[:1])) or any(
+        _is_in(_WAKES_BY_ITSELF, each) for each in stacks
+    ):
         return FaultKind.UNKNOWN, "it was asleep, or waited for input, at the time limit", None
     doubt = "A very long wait with a time limit of its own looks the same."
     return FaultKind.DEADLOCK, "no thread could run, and one waited for a lock or another thread", doubt

@@ -139,7 +139,7 @@ class _Investigation:
         seconds = estimated_seconds(source) / self.runner.cores.count
         if seconds > _TOO_LONG * (self.deadline - time.monotonic()):
             notes.append(
-                f"It would take about {seconds / 60:.0f} min to make {what}. A larger --budget allows that."
+                f"Left out: {what}, which takes about {seconds / 60:.0f} min. Allow it with --budget."
             )
             return
         self.runner.fetcher.progress.say(f"So far: {before.kind}: {before.summary}. Next is {what}.")
@@ -153,7 +153,7 @@ class _Investigation:
         if not cell.outcome.is_evidence:
             notes.append(f"There is no result from {what}: {cell.reason}")
         elif cause is None:
-            notes.append(f"In {what}, {METHOD_NAMES[method]} {_nothing_found(cell)}")
+            notes.append(f"In {what}, {'it' if method == 'asan' else METHOD_NAMES[method]} {_nothing_found(cell)}")
         elif flavour == "symbols" and not _is_same_fault(before, cause):
             notes.append(f"The fault did not reproduce in {what}, which gave instead: {cause.summary}.")
         else:

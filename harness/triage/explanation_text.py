@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
+from pathlib import PurePosixPath
 
 from harness.reports import evidence
 from harness.reports.evidence import Excerpt, frame_text, thread_name
@@ -10,6 +11,7 @@ from harness.triage.causes import Cause, cause_in_plain_run
 from harness.triage.explaining import METHOD_NAMES, Explanation
 from harness.verdicts.memory_errors import FaultKind
 from harness.verdicts.observations import Hang
+from harness.verdicts.symbols import plain_function
 
 _MOST_FRAMES = 8
 
@@ -25,7 +27,8 @@ def explanation_markdown(explanation: Explanation) -> str:
 def cause_headline(cause: Cause) -> str:
     """The cause in one sentence: its kind, its place, and what was observed."""
     site = cause.site
-    place = f" in {' '.join(frame_text(site).split())}" if site else ""
+    place = f" in {plain_function(site.function) or site.module}" if site and site.module else ""
+    place += f" ({PurePosixPath(site.file).name}:{site.line})" if site and site.file else ""
     if cause.kind is FaultKind.UNKNOWN:
         return f"Cause unknown. What was seen{place}: {cause.summary}."
     return f"{f'Probably {cause.kind}' if cause.doubt else cause.kind.capitalize()}{place}: {cause.summary}."
@@ -48,7 +51,9 @@ def _excerpts(explanation: Explanation) -> Iterator[Excerpt]:
         )
     attempt = evidence.deciding_attempt(plain)
     hang = attempt and attempt.hang
-    if cause.found_by != "plain" or cause.frames != cause_in_plain_run(plain).frames:
+    victim = cause_in_plain_run(plain)
+    is_news = cause.found_by != "plain" or cause.frames != victim.frames
+    if is_news:
         stacks = {
             f"The fault, as {METHOD_NAMES[cause.found_by]} saw it, innermost frame first:": cause.frames,
             "The block was freed by:": cause.freed,
@@ -58,7 +63,9 @@ def _excerpts(explanation: Explanation) -> Iterator[Excerpt]:
             if frames:
                 yield Excerpt(title, [frame_text(frame) for frame in frames[:_MOST_FRAMES]])
     yield Excerpt(f"Plain runs in {plain.environment}: {counts(plain.counts)}.")
-    yield from evidence.excerpts(plain, explanation.case.files)
+    places = {each.site and plain_function(each.site.function) for each in (cause, victim)}
+    is_shown_above = is_news and len(places) == 1 and None not in places
+    yield from evidence.excerpts(plain, explanation.case.files, native=not is_shown_above)
     if hang:
         yield from _other_threads(hang)
     yield from map(Excerpt, explanation.notes)

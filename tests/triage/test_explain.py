@@ -1,0 +1,107 @@
+"""`explain` on real faults, which ctypes makes in a plain Python."""
+
+import pytest
+from msgspec.structs import replace
+
+from harness.running.native_sources import best_match
+from harness.spec.model import CASE_FOLDER, Case, Environment, Variant
+from harness.triage.causes import cause_in_checked_run
+from harness.triage.explaining import explain
+from harness.triage.explanation_text import explanation_lines
+from harness.verdicts.memory_errors import FaultKind, InvalidAccess
+from harness.verdicts.observations import Frame
+from tests.commands import crashmatrix
+from tests.reports.samples import cell
+
+SILENT_FAULT = """
+import ctypes
+libc = ctypes.CDLL(None)
+libc.strdup.restype = ctypes.c_void_p
+block = ctypes.c_void_p(libc.strdup(b"x" * 40))
+libc.free(block)
+ctypes.string_at(block.value + 20, 1)
+"""
+TWO_LOCKS = """
+import threading
+a, b, both = threading.Lock(), threading.Lock(), threading.Barrier(2)
+def cross(first, second):
+    with first:
+        both.wait()
+        second.acquire()
+threading.Thread(target=cross, args=(a, b)).start()
+cross(b, a)
+"""
+IDLE_POOL = """
+import os, threading
+threading.Thread(target=threading.Event().wait, daemon=True).start()
+os.read(os.pipe()[0], 1)
+"""
+RECURSION = "import sys\nsys.setrecursionlimit(10**8)\ndef down(_): list(map(down, [0]))\ndown(0)"
+
+
+def explained(runners, source):
+    """With no budget for a checker."""
+    variant = Variant(name="default", command=("python", f"{CASE_FOLDER}/r.py"), timeout=1)
+    case = Case(name="r", files={"r.py": source.encode()}, variants=(variant,))
+    return explain(runners("sandbox"), case, Environment(name="python-3.11", python="3.11"), budget=0)
+
+
+def test_memcheck_finds_a_use_after_free_that_does_not_crash(tmp_path):
+    (tmp_path / "r.py").write_text(SILENT_FAULT)
+    answer = crashmatrix("explain", "r.py", "--python", "3.11", "--json", status=0, cwd=tmp_path).json()
+    cause = answer["cause"]
+    assert (answer["cells"][0]["outcome"], cause["kind"], cause["doubt"]) == ("pass", "use-after-free", None)
+    assert "20 bytes inside a block of size 41" in cause["summary"]
+    assert [cause[stack][0]["function"] for stack in ("allocated", "freed")] == ["malloc", "free"]
+    assert not [frame for frame in cause["frames"] if "EvalFrame" in (frame["function"] or "")]
+
+
+@pytest.mark.parametrize(
+    ("source", "kind"),
+    [
+        ("import ctypes; ctypes.string_at(8)", "null-dereference"),
+        # The kernel reports address 0 for a pointer that is not canonical.
+        ("import ctypes; ctypes.string_at(0x4141414141414141)", "unknown"),
+        ("import ctypes; ctypes.CDLL(None).div(1, 0)", "division"),
+        ("import os; os.kill(os.getpid(), 8)", "unknown"),
+        (RECURSION, "stack-overflow"),
+        ("import time; time.sleep(99)", "unknown"),
+        (IDLE_POOL, "unknown"),
+    ],
+)
+def test_a_plain_run_names_only_what_it_shows(runners, source, kind):
+    assert explained(runners, source).cause.kind == kind
+
+
+def test_a_deadlock_says_who_waits_where(runners):
+    found = explained(runners, TWO_LOCKS)
+    lines = explanation_lines(found)
+    assert lines[0].startswith("Probably deadlock")
+    assert lines.count("    cross  r.py:7") == 2
+
+
+def test_a_step_past_the_budget_is_named_and_a_pass_is_no_answer(runners):
+    found = explained(runners, "")
+    assert (found.is_answer, found.notes) == (False, ["The budget of 0 s ran out during the run under memcheck."])
+
+
+def test_a_read_in_other_code_is_not_blamed_for_the_crash():
+    elsewhere = InvalidAccess(kind=FaultKind.OVERFLOW, summary="a", frames=(Frame("f", "other.so"),), is_read=True)
+    own = replace(elsewhere, kind=FaultKind.USE_AFTER_FREE, frames=(Frame("g", "liblib.so"),))
+    assert cause_in_checked_run([elsewhere, own], cell("segfault"), "memcheck").kind == "use-after-free"
+    assert "nothing shows" in cause_in_checked_run([elsewhere], cell("segfault"), "memcheck").doubt
+    assert cause_in_checked_run([replace(elsewhere, is_read=False)], cell("segfault"), "memcheck").doubt is None
+
+
+@pytest.mark.parametrize(
+    ("recorded", "path"),
+    [
+        ("/project/src/io/util.c", "src/io/util.c"),
+        ("../src/util.c", "src/util.c"),
+        ("io/util.c", "src/io/util.c"),
+        ("util.c", None),
+        ("/usr/include/util.c", None),
+    ],
+)
+def test_a_source_file_is_found_by_its_path_and_never_guessed(recorded, path):
+    assert best_match(recorded, ["src/util.c", "src/io/util.c"]) == path
