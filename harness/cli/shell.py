@@ -33,7 +33,7 @@ def shell(
 ) -> None:
     """Open a cell's environment, with its files, its variables and gdb.
 
-    Inside, `repro` runs the cell's command, and `debug` loads it into gdb.
+    Inside, `repro` runs the cell's command, `debug` loads it into gdb, and `core` saves a core file.
 
     Example: crashmatrix shell conv-dataloader/eight-threads torch-1.8.0
 

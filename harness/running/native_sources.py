@@ -50,6 +50,16 @@ class NativeSources:
                     return name
         return None
 
+    def has_line_numbers(self, package: str) -> bool:
+        """Whether any of the package's modules has them. A module's section names stand near its end."""
+        files = self._installed[package].files if package in self._installed else None
+        for module in (file for file in files or () if file.suffix == ".so"):
+            with suppress(OSError), Path(module.locate()).open("rb") as file:
+                file.seek(max(file.seek(0, os.SEEK_END) - 65536, 0))
+                if b".debug_line\0" in file.read():
+                    return True
+        return False
+
     def project_of(self, package: str) -> Source | None:
         """The folder or the source archive that the package's release comes from, if it can be had."""
         locked = self._packages[package]
