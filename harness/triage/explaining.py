@@ -156,6 +156,8 @@ class _Investigation:
             notes.append(f"In {what}, {'it' if method == 'asan' else METHOD_NAMES[method]} {_nothing_found(cell)}")
         elif flavour == "symbols" and not _is_same_fault(before, cause):
             notes.append(f"The fault did not reproduce in {what}, which gave instead: {cause.summary}.")
+        elif flavour == "symbols" and not (cause.site and cause.site.file):
+            notes.append(f"The fault reproduced in {what}, but that has no line numbers either.")
         else:
             notes.append(f"The stacks are from {what}, which reproduced the fault.")
             self.found.cause = cause
