@@ -10,6 +10,7 @@ from msgspec.structs import replace
 from harness.spec.model import CASE_FOLDER, MIB, Case, Environment, Variant
 from harness.verdicts.memory_errors import FOUND
 
+REPORT_SIZE = MIB // 4  # of stderr is kept, so that a checker's reports are not cut
 _SLOWDOWN = 20
 _FILES = ("memcheck.sh", "memcheck.supp")
 
@@ -24,7 +25,7 @@ def checked_case(case: Case, patience: int = 2) -> Case:
 
     def checked(variant: Variant) -> Variant:
         script = ("bash", f"{CASE_FOLDER}/memcheck.sh", str(FOUND), str(patience))
-        limits = replace(variant.limits, memory=2 * variant.limits.memory, output=MIB // 4)
+        limits = replace(variant.limits, memory=2 * variant.limits.memory, output=REPORT_SIZE)
         return replace(
             variant, command=(*script, *variant.command), timeout=_SLOWDOWN * variant.timeout, limits=limits
         )

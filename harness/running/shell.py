@@ -23,7 +23,6 @@ from harness.running.runner import Runner
 from harness.spec.model import BUILD_FOLDER, CASE_FOLDER, WORKING_FOLDER, Case, Environment, Variant
 from harness.spec.versions import unmet
 
-
 _SOURCES = "/opt/sources"
 _OUT = "/opt/out"
 _GDB_COMMANDS = Path(__file__).with_name("programs") / "gdb_commands.py"
@@ -72,7 +71,7 @@ def _startup(variant: Variant, name: str, python: str, *, greets: bool) -> str:
     """The shell's start-up file."""
     reproducer = shlex.join(variant.command)
     greeting = (
-        f"`repro` runs {reproducer}. `debug` opens gdb, where `run` does, and `py-bt` shows the Python stack.\n"
+        f"`repro` runs {reproducer}. `debug` opens gdb, where `run` does, and `py-bt` shows Python's stack.\n"
         f"`core` saves a core file of the crash in {_OUT}, whose files are kept when you leave."
     )
     # gdb is not on PATH, where its own Python could stand in for the one under test.
@@ -94,7 +93,7 @@ def _startup(variant: Variant, name: str, python: str, *, greets: bool) -> str:
 
 
 def _take_out(folder: Path) -> None:
-    """Copies the folder's plain files into a new folder of the current directory. Links could lead anywhere."""
+    """Copies the plain files into a new folder of the current directory. A link could lead anywhere."""
     if files := [path for path in folder.iterdir() if path.is_file() and not path.is_symlink()]:
         kept = Path(tempfile.mkdtemp(prefix="crashmatrix-out-", dir="."))
         for file in files:

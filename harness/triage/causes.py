@@ -9,13 +9,13 @@ from msgspec import Struct
 from harness.reports.evidence import deciding_attempt, is_packaged, worth_showing
 from harness.spec.outcomes import Outcome
 from harness.verdicts import symbols
-from harness.verdicts.memory_errors import NULL_PAGES, FaultKind, InvalidAccess
+from harness.verdicts.memory_errors import NULL_PAGES, FaultKind, InvalidAccess, invalid_accesses
 from harness.verdicts.observations import Attempt, Frame, Stack
 from harness.verdicts.outcomes import deciding_stack
 from harness.verdicts.results import Cell
 from harness.verdicts.signatures import heap_damage
 
-Method = Literal["plain", "memcheck", "asan"]
+Method = Literal["plain", "memcheck", "asan"]  # how the reproducer was run
 
 # What Python and Rust print when they find the stack exhausted, before they abort.
 _STACK_EXHAUSTED = re.compile(r"Fatal Python error: .*stack overflow|has overflowed its stack")
@@ -111,10 +111,12 @@ def _is_in(functions: re.Pattern[str], stack: Stack) -> bool:
     return any(functions.search(frame.function or "") for frame in stack.frames[:_FRAMES_OF_A_WAIT])
 
 
-def cause_in_checked_run(accesses: Sequence[InvalidAccess], plain: Cell, method: Method) -> Cause:
-    """The first of a checker's findings that can have led to the plain run's crash, or else its first."""
-    related = [access for access in accesses if _may_lead_to(access, plain)]
-    first, *later = related or accesses
+def cause_in_checked_run(checked: Cell, plain: Cell, method: Method) -> Cause | None:
+    """The first of a checker's findings that can have led to the plain run's crash, if there is one."""
+    accesses = [access for attempt in checked.attempts for access in invalid_accesses(attempt)]
+    if not (related := [access for access in accesses if _may_lead_to(access, plain)]):
+        return None
+    first, *later = related
     kind, summary, doubt = first.kind, first.summary, None
     allocated, freed = first.allocated, first.freed
     if kind is FaultKind.UNKNOWN:
@@ -124,9 +126,7 @@ def cause_in_checked_run(accesses: Sequence[InvalidAccess], plain: Cell, method:
             (a for a in later if a.kind is FaultKind.OVERFLOW and _telling(a.frames)[:1] == site), None
         ):
             kind, summary = FaultKind.OVERFLOW, f"{summary}; then {overflow.summary}"
-            doubt = "The accesses stray over unrelated blocks, as from a bad index. The intended block is unknown."
-    if not related:
-        doubt = "This read is in other code than the crash, and nothing shows that it leads to it."
+            doubt = "The accesses stray over unrelated blocks, as from a bad index."
     return Cause(
         kind=kind,
         summary=summary,

@@ -8,12 +8,13 @@ from harness.reports import evidence
 from harness.reports.evidence import Excerpt, frame_text, thread_name
 from harness.reports.phrases import counts
 from harness.triage.causes import Cause, cause_in_plain_run
-from harness.triage.explaining import METHOD_NAMES, Explanation
+from harness.triage.explaining import Explanation
 from harness.verdicts.memory_errors import FaultKind
 from harness.verdicts.observations import Hang
 from harness.verdicts.symbols import plain_function
 
 _MOST_FRAMES = 8
+_METHODS = {"plain": "a plain run", "memcheck": "memcheck", "asan": "AddressSanitizer"}
 
 
 def explanation_lines(explanation: Explanation) -> list[str]:
@@ -55,7 +56,7 @@ def _excerpts(explanation: Explanation) -> Iterator[Excerpt]:
     is_news = cause.found_by != "plain" or cause.frames != victim.frames
     if is_news:
         stacks = {
-            f"The fault, as {METHOD_NAMES[cause.found_by]} saw it, innermost frame first:": cause.frames,
+            f"The fault, as {_METHODS[cause.found_by]} saw it, innermost frame first:": cause.frames,
             "The block was freed by:": cause.freed,
             "The block was allocated by:": cause.allocated,
         }

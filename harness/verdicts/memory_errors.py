@@ -13,8 +13,8 @@ from harness.verdicts.results import Cell
 
 FOUND = 86  # the exit status of a command in which memcheck found an invalid access
 NULL_PAGES = 64 * 1024  # Linux maps nothing below this address, so a null pointer's fields lie there
-# AddressSanitizer must be told to print its frames so.
-ASAN_FRAME_FORMAT = "#%n|%m|%o|%s|%l|%f"
+# The options with which AddressSanitizer prints its frames as they are read here.
+ASAN_FORMAT = "symbolize=1:stack_trace_format='#%n|%m|%o|%s|%l|%f'"
 
 _MEMCHECK_BLOCK = re.compile(
     r"is (?P<place>[\d,]+ bytes (?P<side>\w+) a block of size [\d,]+) (?P<state>\w+)'d$"

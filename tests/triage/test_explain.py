@@ -1,15 +1,15 @@
 """`explain` on real faults, which ctypes makes in a plain Python."""
 
 import pytest
-from msgspec.structs import replace
 
 from harness.running.native_sources import best_match
+from harness.running.runner import Conditions, Runner
 from harness.spec.model import CASE_FOLDER, Case, Environment, Variant
 from harness.triage.causes import cause_in_checked_run
 from harness.triage.explaining import explain
 from harness.triage.explanation_text import explanation_lines
-from harness.verdicts.memory_errors import FaultKind, InvalidAccess
-from harness.verdicts.observations import Frame
+from harness.verdicts.memory_errors import FOUND
+from harness.verdicts.observations import Attempt
 from tests.commands import crashmatrix
 from tests.reports.samples import cell
 
@@ -39,11 +39,12 @@ os.read(os.pipe()[0], 1)
 RECURSION = "import sys\nsys.setrecursionlimit(10**8)\ndef down(_): list(map(down, [0]))\ndown(0)"
 
 
-def explained(runners, source):
+def explained(source):
     """With no budget for a checker."""
     variant = Variant(name="default", command=("python", f"{CASE_FOLDER}/r.py"), timeout=1)
     case = Case(name="r", files={"r.py": source.encode()}, variants=(variant,))
-    return explain(runners("sandbox"), case, Environment(name="python-3.11", python="3.11"), budget=0)
+    with Runner(Conditions(attempts=1)) as runner:
+        return explain(runner, case, Environment(name="python-3.11", python="3.11"), budget=0)
 
 
 def test_memcheck_finds_a_use_after_free_that_does_not_crash(tmp_path):
@@ -69,28 +70,52 @@ def test_memcheck_finds_a_use_after_free_that_does_not_crash(tmp_path):
         (IDLE_POOL, "unknown"),
     ],
 )
-def test_a_plain_run_names_only_what_it_shows(runners, source, kind):
-    assert explained(runners, source).cause.kind == kind
+def test_a_plain_run_names_only_what_it_shows(source, kind):
+    assert explained(source).cause.kind == kind
 
 
-def test_a_deadlock_says_who_waits_where(runners):
-    found = explained(runners, TWO_LOCKS)
+def test_a_deadlock_says_who_waits_where():
+    found = explained(TWO_LOCKS)
     lines = explanation_lines(found)
     assert lines[0].startswith("Probably deadlock")
     assert lines.count("    cross  r.py:7") == 2
 
 
-def test_a_step_past_the_budget_is_named_and_a_pass_is_no_answer(runners):
-    found = explained(runners, "")
-    assert (found.is_answer, found.notes) == (False, ["The budget of 0 s ran out during the run under memcheck."])
+def test_a_step_past_the_budget_is_named_and_a_pass_is_no_answer():
+    found = explained("")
+    assert (found.is_answer, found.notes) == (
+        False,
+        ["The budget of 0 s ran out during the run under memcheck."],
+    )
 
 
-def test_a_read_in_other_code_is_not_blamed_for_the_crash():
-    elsewhere = InvalidAccess(kind=FaultKind.OVERFLOW, summary="a", frames=(Frame("f", "other.so"),), is_read=True)
-    own = replace(elsewhere, kind=FaultKind.USE_AFTER_FREE, frames=(Frame("g", "liblib.so"),))
-    assert cause_in_checked_run([elsewhere, own], cell("segfault"), "memcheck").kind == "use-after-free"
-    assert "nothing shows" in cause_in_checked_run([elsewhere], cell("segfault"), "memcheck").doubt
-    assert cause_in_checked_run([replace(elsewhere, is_read=False)], cell("segfault"), "memcheck").doubt is None
+def reported(*errors):
+    """A cell in which memcheck made these reports, each of a kind, a module and a place."""
+    stderr = "".join(
+        f"<error><unique>0</unique><kind>{kind}</kind><what>{kind}</what><stack><frame><obj>/{module}</obj></frame>"
+        f"</stack><auxwhat>Address 0x99999 is {place}'d</auxwhat></error>\n"
+        for kind, module, place in errors
+    )
+    return cell("error", attempts=(Attempt(seconds=1, traced=True, exit_status=FOUND, stderr=stderr),))
+
+
+AFTER, FREED = "0 bytes after a block of size 8 alloc", "0 bytes inside a block of size 1,008 free"
+
+
+@pytest.mark.parametrize(
+    ("errors", "kind"),
+    [
+        ([("InvalidRead", "other.so", AFTER)], None),
+        ([("InvalidWrite", "other.so", AFTER)], "overflow"),
+        ([("InvalidRead", "other.so", AFTER), ("InvalidRead", "liblib.so", FREED)], "use-after-free"),
+        ([("InvalidFree", "other.so", FREED)], "double-free"),
+        ([("InvalidFree", "other.so", "4" + FREED)], "invalid-free"),
+        ([("InvalidRead", "liblib.so", FREED.replace("inside", "after"))], "unknown"),
+    ],
+)
+def test_only_an_access_that_can_lead_to_the_crash_is_its_cause(errors, kind):
+    cause = cause_in_checked_run(reported(*errors), cell("segfault"), "memcheck")
+    assert (cause and cause.kind) == kind
 
 
 @pytest.mark.parametrize(

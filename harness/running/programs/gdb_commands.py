@@ -5,8 +5,9 @@ import linecache
 import os
 import sys
 import threading
+from typing import Any
 
-import gdb
+import gdb  # type: ignore[import-untyped]
 
 _SOURCES = "/opt/sources"
 # pystack recurses once for each frame, so the overflow that it reads would overflow a stack of usual size.
@@ -14,7 +15,7 @@ _READER_STACK = 256 * 1024 * 1024
 _MOST_FRAMES = 64
 
 
-class PythonBacktrace(gdb.Command):
+class PythonBacktrace(gdb.Command):  # type: ignore[misc]
     """Print the Python stack of the selected thread, innermost first."""
 
     # CPython's own py-bt fits one version of Python, and needs variables that conda's builds optimize away.
@@ -34,7 +35,7 @@ class PythonBacktrace(gdb.Command):
                 print(f"    {text}")
 
 
-def _python_stack(pid: int, tid: int) -> list:
+def _python_stack(pid: int, tid: int) -> list[Any]:
     os.environ["_PYSTACK_NO_PROCESS_VM_READV"] = "1"  # which older Docker profiles forbid
     sys.path += glob.glob("/opt/crashmatrix/lib/python*/site-packages")
     from pystack.engine import get_process_threads
