@@ -42,11 +42,11 @@ class NativeSources:
         found = distributions(path=[*map(str, folders)])
         return {name: one for one in found if (name := canonicalize_name(one.name or "")) in self._packages}
 
-    def package_of(self, frame: Frame) -> str | None:
-        """The package from PyPI that compiled the frame's module. A library that it only bundles has none."""
+    def package_of(self, frame: Frame, *, bundled: bool = False) -> str | None:
+        """The package from PyPI that compiled the frame's module, or with `bundled` just ships it."""
         for name, distribution in self._installed.items():
             for file in distribution.files or ():
-                if file.name == frame.module and not file.parent.name.endswith(".libs"):
+                if file.name == frame.module and (bundled or not file.parent.name.endswith(".libs")):
                     return name
         return None
 
