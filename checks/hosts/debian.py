@@ -81,12 +81,19 @@ def boot(root: Path, disk: Path) -> dict[str, bool]:
         *("qemu-system-x86_64", "-m", "6G", "-cpu", "Nehalem", "-nic", "none", "-nographic", "-no-reboot"),
         # The guest's clock counts instructions, so its time limits hold however slow or busy the host is.
         *("-icount", "shift=0,sleep=off"),
-        *("-kernel", max(root.glob("boot/vmlinuz-*")), "-initrd", max(root.glob("boot/initrd.img-*"))),
+        *(
+            "-kernel",
+            str(max(root.glob("boot/vmlinuz-*"))),
+            "-initrd",
+            str(max(root.glob("boot/initrd.img-*"))),
+        ),
         *("-append", "root=/dev/vda rw console=ttyS0 quiet mitigations=off panic=-1"),
         *("-drive", f"file={disk},format=raw,if=virtio,cache=unsafe"),
     ]
     passed = {}
-    with subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, errors="replace") as guest:
+    with subprocess.Popen(
+        command, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, errors="replace"
+    ) as guest:
         for line in guest.stdout or ():
             print(line, end="", flush=True)
             if ending := re.match(r"stage (\w+) ended with status (\d+)", line):
@@ -99,7 +106,9 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--stage", action="append", choices=STAGES, help="by default all of them")
     parser.add_argument("-k", default="test", metavar="EXPRESSION", help="only these tests, as for pytest")
-    parser.add_argument("--folder", type=Path, default=PROJECT / ".nox/debian", help="where the system is kept")
+    parser.add_argument(
+        "--folder", type=Path, default=PROJECT / ".nox/debian", help="where the system is kept"
+    )
     parser.add_argument("--mirror", help="Debian's mirror, if not debootstrap's own")
     arguments = parser.parse_args()
     root, stages = arguments.folder.resolve() / "root", arguments.stage or list(STAGES)

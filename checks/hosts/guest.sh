@@ -39,7 +39,7 @@ stage_sandbox() { works sandbox && tests sandbox; }
 stage_refused() {
     echo 'profile ours /home/tester/**/bwrap { file, }' > /tmp/profile
     apparmor_parser --add /tmp/profile || return
-    works sandbox | tee /dev/stderr | grep -q /usr/bin/bwrap && tests 'sandbox and test_isolation'
+    works sandbox | tee /dev/stderr | grep -q "the system's" && tests 'sandbox and test_isolation'
     local status=$?
     apparmor_parser --remove /tmp/profile
     return $status
@@ -59,11 +59,10 @@ stage_rootless() {
     return $status
 }
 
-# First as it is installed, with no service running.
+# As it is installed, with no service running.
 stage_podman() {
-    works docker | tee /dev/stderr | grep -q Podman || return
-    as_tester systemctl --user start podman.socket
-    tests 'docker and not test_stacks and not test_tracer'
+    as_tester systemctl --user stop podman.socket
+    works docker | tee /dev/stderr | grep -q Podman && tests 'docker and not test_stacks and not test_tracer'
 }
 
 cd /opt/project || exit

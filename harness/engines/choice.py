@@ -11,7 +11,7 @@ from harness.errors import MachineFault
 
 
 def open_engine(name: str | None, fetcher: Fetcher, holds: ExitStack, prefer: str = "docker") -> Engine:
-    """The named engine. With no name the preferred one, or else the other, and it says so."""
+    """An engine that has just started a container: the named one, or else the preferred one or the other."""
     if (platform.system(), platform.machine()) != ("Linux", "x86_64"):
         raise MachineFault(
             f"Cases run on Linux on x86-64; this is {platform.system()} on {platform.machine()}.",
@@ -29,8 +29,10 @@ def open_engine(name: str | None, fetcher: Fetcher, holds: ExitStack, prefer: st
         try:
             engine = _open(other, fetcher, holds)
         except MachineFault as second:
+            faults = (first, second) if prefer == "sandbox" else (second, first)
             raise MachineFault(
-                f"No engine works here. {first.message} {second.message}", "Run `crashmatrix doctor`."
+                "\n".join(["No engine works here.", *(fault.message for fault in faults)]),
+                "\nOr: ".join(fault.hint for fault in faults if fault.hint),
             ) from second
         fetcher.progress.say(f"{first.message} Using the {other} engine ({engine.version}) instead.")
         return engine
@@ -38,9 +40,9 @@ def open_engine(name: str | None, fetcher: Fetcher, holds: ExitStack, prefer: st
 
 def _open(name: str, fetcher: Fetcher, holds: ExitStack) -> Engine:
     if name == "docker":
-        from harness.engines.containers import Docker
+        from harness.engines.containers import working_docker
 
-        return Docker(fetcher, holds)
+        return working_docker(fetcher, holds)
     from harness.engines.sandbox import Sandbox
 
     return Sandbox(fetcher, holds)

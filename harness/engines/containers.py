@@ -1,127 +1,123 @@
-"""The Docker engine, through the SDK."""
+"""The Docker engine, through the SDK. Podman speaks the same protocol."""
 
 import os
-import socket
-import sys
-import threading
-from collections.abc import Mapping, Sequence
-from contextlib import ExitStack, suppress
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import ExitStack, closing, suppress
 from functools import cached_property
+from itertools import product
 from pathlib import Path
-from typing import Any
 
 import docker
 import docker.errors
-from docker.types import LogConfig
-from docker.utils.socket import STDERR, frames_iter
+import docker.types
 
-from harness.engines.daemon import asking_daemon, connect
-from harness.engines.engine import HOSTNAME, Mount, Root, hold_name, writable_folders
-from harness.engines.images import Images
-from harness.engines.terminal import relay
-from harness.environments.base import (
-    SUPERVISOR_HOME,
-    USER_ID,
-    base_entry,
-    base_root,
-    network_files,
-    supervisor_home,
+from harness.engines.attachment import Attachment, remove
+from harness.engines.daemon import asking_daemon, connect, daemons
+from harness.engines.engine import (
+    HOSTNAME,
+    Mount,
+    Root,
+    hold_name,
+    most_threads,
+    read_processor,
+    writable_folders,
 )
+from harness.engines.images import Images
+from harness.engines.probe import PROBE
+from harness.environments import base
 from harness.environments.fetcher import Fetcher
-from harness.environments.layers import Layer
+from harness.environments.layers import Layer, tar_layers
 from harness.errors import MachineFault
+from harness.files import digest_of
 from harness.spec.model import MIB, PREFIX, WORKING_FOLDER, Limits
+from harness.verdicts.results import Machine
 
 CACHE_LABEL = "crashmatrix.cache"
 _RUN_LABEL = "crashmatrix.run"
+_PROBE_SECONDS = 120
 # PID 1 survives its own abort(). The daemon's init would do as well, but Podman's is optional.
 _AS_CHILD = ("/bin/sh", "-c", '"$@"; exit', "sh")
 
 
-class _Unpolled:
-    """A socket for the SDK to read frames from.
-
-    Before each read the SDK polls the descriptor, which ignores the socket's time limit and the bytes that
-    TLS has already decrypted. So it is given one that is always ready.
-    """
-
-    _READY = os.open(os.devnull, os.O_RDONLY)
-
-    def __init__(self, connection: socket.socket) -> None:
-        self.recv = connection.recv
-
-    def fileno(self) -> int:
-        return self._READY
-
-
-class _Container:
-    """Attached before it starts. If the harness dies, its input ends, it exits and the daemon removes it."""
-
-    def __init__(self, client: docker.APIClient, identity: str) -> None:
-        self._client, self.identity = client, identity
-        self._errors = b""
+def working_docker(fetcher: Fetcher, holds: ExitStack) -> "Docker":
+    """The first daemon that really starts a container. If none does, the first one's failure is raised."""
+    faults = []
+    for client in daemons():
         try:
-            self._attachment: Any = client.attach_socket(
-                identity, {"stdin": 1, "stdout": 1, "stderr": 1, "stream": 1}
-            )
-            self.socket: socket.socket = getattr(self._attachment, "_sock", self._attachment)
-            self.frames = frames_iter(_Unpolled(self.socket), tty=False)  # type: ignore[no-untyped-call]
-            client.start(identity)
-        except BaseException:
-            self._remove()
-            raise
-
-    def send(self, data: bytes) -> None:
-        self.socket.sendall(data)
-
-    def receive(self, timeout: float) -> bytes:
-        self.socket.settimeout(timeout)
-        for stream, data in self.frames:
-            if stream != STDERR:
-                return bytes(data)
-            self._errors = (self._errors + data)[-4096:]
-        return b""
-
-    def complaints(self) -> str:
-        return self._errors.decode(errors="replace")
-
-    def close(self) -> None:
-        self._remove()
-        with suppress(OSError):
-            self.socket.shutdown(socket.SHUT_RDWR)
-        self._attachment.close()
-
-    def _remove(self) -> None:
-        with suppress(docker.errors.DockerException, OSError):
-            try:
-                self._client.remove_container(self.identity, v=True, force=True)
-            except docker.errors.APIError:  # the daemon is removing it already
-                self._client.wait(self.identity, condition="removed", timeout=30)
+            engine = Docker(fetcher, holds, client)
+            engine.probe()
+            return engine
+        except MachineFault as fault:
+            faults.append(fault)
+    raise faults[0]
 
 
 class Docker:
-    name = "docker"
+    """One daemon. Its images can be listed and removed at once; containers need `probe` first."""
 
-    def __init__(self, fetcher: Fetcher, holds: ExitStack) -> None:
+    name = "docker"
+    machine: Machine
+    cpu_features: frozenset[str]
+
+    def __init__(self, fetcher: Fetcher, holds: ExitStack, client: docker.APIClient | None = None) -> None:
         self._fetcher, self._holds = fetcher, holds
-        self._client = connect()
-        self._labels = {CACHE_LABEL: fetcher.store.identity, _RUN_LABEL: fetcher.store.token("run", holds)}
-        self.images = Images(self._client, fetcher, self._labels)
-        self._bases: dict[str, str] = {}
+        self._client = client or connect()
         with asking_daemon("describe itself"):
             about = self._client.version()
         if (about.get("Os"), about.get("Arch")) != ("linux", "amd64"):
             message = f"The Docker daemon runs {about.get('Os')} on {about.get('Arch')}, not Linux on x86-64."
             raise MachineFault(message, "Point DOCKER_HOST at another daemon, or use --engine sandbox.")
+        self._labels = {CACHE_LABEL: fetcher.store.identity, _RUN_LABEL: fetcher.store.token("run", holds)}
+        self.images = Images(self._client, fetcher, self._labels)
+        self._cores: int = self.images.daemon_info["NCPU"]
         is_podman = any("Podman" in part["Name"] for part in about.get("Components") or ())
         self.version = f"{'Podman' if is_podman else 'Docker'} {about['Version']}"
         # How each is told to give a tmpfs to the container's user.
-        self._owner = "U" if is_podman else f"uid={USER_ID},gid={USER_ID}"
+        self._owner = "U" if is_podman else f"uid={base.USER_ID},gid={base.USER_ID}"
+        self._sees_our_files = self._forbids_privileges = True
+        self._claims: dict[str, str] = {}
         self.sweep()
 
-    @cached_property
-    def _network_files(self) -> Path:
-        return network_files(self._fetcher, self._holds)
+    def probe(self) -> None:
+        """Starts a container, to learn that the daemon can, how it must be asked, and what its processor is.
+
+        A daemon that is remote, confined or outside our own container cannot mount our folders. Under snap's
+        AppArmor profile, no program starts with no-new-privileges; the supervisor sets that itself anyway.
+        """
+        faults = []
+        with self._fetcher.store.scratch() as folder:
+            (folder / "probe").write_bytes(PROBE)
+            for path in (folder, folder / "probe"):
+                path.chmod(0o755)
+            tag = f"crashmatrix/probe:{digest_of(PROBE)[:16]}"
+            self._claim(tag, lambda: folder)
+            root = Root(base.DEFAULT_GLIBC, image=tag, mounts=(Mount("/opt/probe", folder),))
+            for self._forbids_privileges, self._sees_our_files in product((True, False), repeat=2):
+                try:
+                    model, self.cpu_features = read_processor(self._cpuinfo(root))
+                    break
+                except MachineFault as fault:
+                    faults.append(fault)
+            else:
+                raise faults[-1]
+        self.machine = Machine(
+            cpu=model,
+            cores=self._cores,
+            kernel=self.images.daemon_info["KernelVersion"],
+            engine=self.name,
+            engine_version=self.version,
+        )
+
+    def _cpuinfo(self, root: Root) -> str:
+        output = b""
+        with closing(self.start(root, Limits(), ["/opt/probe/probe", "/proc/cpuinfo"])) as container:
+            with suppress(OSError):
+                while data := container.receive(_PROBE_SECONDS):
+                    output += data
+            if not output:
+                message = f"{self.version} starts no program in a container. {container.complaints()}"
+                raise MachineFault(message.strip(), "Check the daemon, or use --engine sandbox.")
+        return output.decode(errors="replace")
 
     def check_alive(self) -> None:
         with asking_daemon("run an attempt"):
@@ -138,9 +134,9 @@ class Docker:
                     with suppress(docker.errors.APIError):
                         self._client.remove_container(container["Id"], v=True, force=True)
 
-    def start(self, root: Root, limits: Limits, command: Sequence[str]) -> _Container:
+    def start(self, root: Root, limits: Limits, command: Sequence[str]) -> Attachment:
         with asking_daemon("start a container"):
-            return _Container(self._client, self._create(root, limits, command, {}, {}))
+            return Attachment(self._client, self._create(root, limits, command, {}))
 
     def interact(
         self,
@@ -150,23 +146,11 @@ class Docker:
         variables: Mapping[str, str],
         mounts: Mapping[str, Path],
     ) -> int:
-        terminal = os.isatty(0)
+        root = root._replace(mounts=(*root.mounts, *(Mount(*mount) for mount in mounts.items())))
         with asking_daemon("start a container"):
-            identity = self._create(root, limits, [*_AS_CHILD, *command], variables, mounts, interactive=True)
-            container = _Container(self._client, identity)
-            try:
-                container.socket.settimeout(None)
-                if terminal:
-                    with suppress(docker.errors.APIError):  # it may have ended already
-                        self._client.resize(identity, *reversed(os.get_terminal_size(0)))
-                    relay(container.socket.fileno())
-                else:
-                    threading.Thread(target=_feed, args=(container.socket,), daemon=True).start()
-                    for stream, data in container.frames:
-                        (sys.stderr if stream == STDERR else sys.stdout).buffer.write(data)
-                return int(self._client.wait(identity)["StatusCode"])
-            finally:
-                container.close()
+            identity = self._create(root, limits, [*_AS_CHILD, *command], variables, interactive=True)
+            with closing(Attachment(self._client, identity)) as container:
+                return container.interact()
 
     def _create(
         self,
@@ -174,44 +158,45 @@ class Docker:
         limits: Limits,
         command: Sequence[str],
         variables: Mapping[str, str],
-        mounts: Mapping[str, Path],
         interactive: bool = False,
     ) -> str:
-        if not root.image:
-            supervisor = supervisor_home(self._fetcher, self._holds)
-            mounts = {SUPERVISOR_HOME: supervisor, **({PREFIX: root.prefix} if root.prefix else {}), **mounts}
-        folders = {folder: size for folder, size in writable_folders(limits).items() if folder not in mounts}
-        # The daemon would copy the host's.
-        hidden = ["hosts"] if limits.network else ["hosts", "resolv.conf"]
-        mounts = {**mounts, **{f"/etc/{name}": self._network_files / name for name in hidden}}
+        mounts = self._mounts(root, limits)
+        folders = writable_folders(limits)
+        if self._sees_our_files:
+            copies = []
+            volumes = [docker.types.Mount(m.folder, str(m.source), "bind", not m.writable) for m in mounts]
+        else:
+            # A copy belongs to root, and so is read-only. A writable folder starts empty, and is not kept.
+            copies = [mount for mount in mounts if not mount.writable]
+            volumes = [docker.types.Mount(mount.folder, None) for mount in copies]
+            folders |= {mount.folder: limits.scratch for mount in mounts if mount.writable}
+        for taken in ("/dev/shm", *(volume["Target"] for volume in volumes)):
+            folders.pop(taken, None)
+        tmpfs = {folder: f"rw,exec,size={size},mode=1777,{self._owner}" for folder, size in folders.items()}
+        tmpfs["/run"] = "size=65536,mode=755"  # Podman would add one that anybody can fill
         # The supervisor enforces the limits, as it does in the sandbox. These are the backstop above them.
         memory = limits.memory + limits.scratch + limits.shared_memory + 512 * MIB
-        tmpfs = {folder: f"rw,exec,size={size},mode=1777,{self._owner}" for folder, size in folders.items()}
-        del tmpfs["/dev/shm"]
-        tmpfs["/run"] = "size=65536,mode=755"  # Podman would add one that anybody can fill
         host = self._client.create_host_config(
             auto_remove=not interactive,
             read_only=True,
             network_mode="bridge" if limits.network else "none",
+            extra_hosts=None if self._sees_our_files else {HOSTNAME: "127.0.0.1"},
             cap_drop=["ALL"],
-            security_opt=["no-new-privileges", "label=disable"],
+            security_opt=["label=disable", *(["no-new-privileges"] if self._forbids_privileges else [])],
             mem_limit=memory,
             memswap_limit=memory,
-            pids_limit=2 * limits.processes + 64,
-            shm_size=folders["/dev/shm"],
+            pids_limit=2 * most_threads(limits, self._cores) + 64,
+            shm_size=limits.shared_memory,
             tmpfs=tmpfs,
-            mounts=[
-                docker.types.Mount(folder, str(source), "bind", read_only=not writable)
-                for folder, source, writable in (*(Mount(*each) for each in mounts.items()), *root.mounts)
-            ],
-            log_config=LogConfig(type="none"),
+            mounts=volumes,
+            log_config=docker.types.LogConfig(type="none"),
         )
         created = self._client.create_container(
-            self.images.claim_of(root.image) if root.image else root.base_image or self._base(root.glibc),
+            self._image_of(root),
             entrypoint=list(command[:1]),
             command=list(command[1:]),
             environment=dict(variables),
-            user=f"{USER_ID}:{USER_ID}",
+            user=f"{base.USER_ID}:{base.USER_ID}",
             hostname=HOSTNAME,
             working_dir=WORKING_FOLDER,
             stdin_open=True,
@@ -221,21 +206,43 @@ class Docker:
             host_config=host,
             use_config_proxy=False,
         )
+        with ExitStack() as on_failure:
+            on_failure.callback(remove, self._client, created["Id"])
+            for mount in copies:
+                self._client.put_archive(created["Id"], mount.folder, tar_layers([Layer(mount.source)]))
+            on_failure.pop_all()
         return str(created["Id"])
 
-    def _base(self, glibc: str) -> str:
-        if glibc not in self._bases:
-            tag = f"crashmatrix/base:{base_entry(glibc).removeprefix('base-')[:16]}"
+    def _mounts(self, root: Root, limits: Limits) -> list[Mount]:
+        """All that the container needs of the host. An environment's image holds its own files."""
+        mounts = list(root.mounts)
+        if not root.image:
+            mounts.append(Mount(base.SUPERVISOR_HOME, base.supervisor_home(self._fetcher, self._holds)))
+            mounts += [Mount(PREFIX, root.prefix)] if root.prefix else []
+        if self._sees_our_files:
+            # In place of the host's, which the daemon would copy.
+            hidden = ["hosts"] if limits.network else ["hosts", "resolv.conf"]
+            mounts += [Mount(f"/etc/{name}", self._network_files / name) for name in hidden]
+        return mounts
+
+    @cached_property
+    def _network_files(self) -> Path:
+        return base.network_files(self._fetcher, self._holds)
+
+    def _image_of(self, root: Root) -> str:
+        if root.image:
+            return self.images.claim_of(root.image)
+        tag = f"crashmatrix/base:{base.base_entry(root.glibc).removeprefix('base-')[:16]}"
+        return root.base_image or self._claim(
+            tag, lambda: base.base_root(self._fetcher, root.glibc, self._holds)
+        )
+
+    def _claim(self, tag: str, folder: Callable[[], Path]) -> str:
+        """The name under which this run holds an image. One that the daemon lacks is made of the folder."""
+        if tag not in self._claims:
             self._fetcher.store.hold(hold_name(tag), self._holds)
             with self._fetcher.store.making(hold_name(tag)):
                 if not self.images.identity(tag):
-                    self.images.build(tag, [Layer(base_root(self._fetcher, glibc, self._holds))], None)
-            self._bases[glibc] = self.images.claim_of(tag)
-        return self._bases[glibc]
-
-
-def _feed(remote: socket.socket) -> None:
-    with suppress(OSError):
-        while data := os.read(0, 1 << 16):
-            remote.sendall(data)
-        remote.shutdown(socket.SHUT_WR)
+                    self.images.build(tag, [Layer(folder())], None)
+            self._claims[tag] = self.images.claim_of(tag)
+        return self._claims[tag]

@@ -5,13 +5,16 @@ its claim. A cache removes only its own claims, and the daemon keeps an image fo
 """
 
 import json
+import platform
 import re
+import shutil
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from typing import Any, NamedTuple
 
 import docker
 import docker.errors
+from isal import isal_zlib
 
 from harness.engines.daemon import asking_daemon
 from harness.engines.engine import VARIABLES, hold_name
@@ -28,6 +31,7 @@ _CLAIMS = "crashmatrix-claims/"
 _REPOSITORY = re.compile(r"([A-Za-z0-9.-]+|\[[0-9A-Fa-f:]+\])(:\d+)?(/[a-z0-9]+([._-]+[a-z0-9]+)*)+")
 # The daemon adds up the files' bytes. Their blocks and its own records took 7% more for many small files.
 _ON_DISK = 1.08
+_CONTAINERD = ["driver-type", "io.containerd.snapshotter.v1"]
 # How daemons say that a registry answered, and has no such image.
 _ABSENT = ("not found", "manifest unknown", "name unknown")
 
@@ -38,15 +42,29 @@ class OwnImage(NamedTuple):
 
 
 class Images:
+    """The images of one cache on one daemon."""
+
     def __init__(self, client: docker.APIClient, fetcher: Fetcher, labels: dict[str, str]) -> None:
         self._client, self._fetcher, self._labels = client, fetcher, labels
+        with asking_daemon("describe itself"):
+            self.daemon_info: dict[str, Any] = client.info()
+        self._is_containerd = _CONTAINERD in (self.daemon_info.get("DriverStatus") or ())
+
+    def free_space(self) -> int | None:
+        """The bytes left on the disk that holds the images. None if that is on another machine."""
+        info = self.daemon_info
+        is_apart = self._is_containerd and "name=rootless" not in (info.get("SecurityOptions") or ())
+        if info["Name"] == platform.node():
+            with suppress(OSError):
+                return shutil.disk_usage("/var/lib/containerd" if is_apart else info["DockerRootDir"]).free
+        return None
 
     def claim_of(self, tag: str) -> str:
         """The image's name that no other cache removes."""
         return f"{_CLAIMS}{self._fetcher.store.identity}:{tag.rpartition(':')[2]}"
 
     def identity(self, name: str) -> str | None:
-        """None if the daemon lacks it. One of ours is claimed, so that it stays until it is needed."""
+        """The image's ID, or None if the daemon lacks it. One of ours is also claimed, so that it stays."""
         found = self._inspect(name).get("Id")
         if not name.startswith(_OURS):
             return found
@@ -60,7 +78,7 @@ class Images:
         return None
 
     def base_identity(self, name: str) -> str:
-        """Of a base image that the user named, pulled if need be."""
+        """The ID of a base image that the user named, which is pulled if need be."""
         if not self.identity(name):
             if registries_only():
                 raise Unavailable(
@@ -73,7 +91,7 @@ class Images:
     def build(
         self, tag: str, layers: Iterable[Layer], base_image: str | None, size: int | None = None
     ) -> None:
-        """The daemon tags an image only once it has all of it, so a cut stream leaves nothing."""
+        """Streams the layers into a new image. It is tagged at the end, so a cut stream leaves nothing."""
         claim = self.claim_of(tag)
         settings = [f"ENV {name}={value}" for name, value in VARIABLES.items()]
         settings += [f"USER {USER_ID}:{USER_ID}", f"WORKDIR {WORKING_FOLDER}", 'CMD ["/bin/sh"]']
@@ -95,7 +113,8 @@ class Images:
                         self._add_to(base_image, stream(), claim, settings)
                     else:
                         # Podman ignores a tag that is given apart (containers/podman#18597).
-                        reply = self._client.import_image_from_stream(stream(), claim, changes=settings)
+                        archive = _gzipped(stream()) if self._is_containerd else stream()
+                        reply = self._client.import_image_from_stream(archive, claim, changes=settings)
                         if problem := _first_error(map(json.loads, filter(str.strip, reply.splitlines()))):
                             raise failure(MachineFault, "Docker could not store an image", problem)
             except MachineFault as error:
@@ -114,7 +133,7 @@ class Images:
             self._client.remove_container(container, v=True, force=True)
 
     def pull(self, registry: str, tag: str) -> bool:
-        """Whether the registry had it."""
+        """Fetches an image from the registry, and says whether that worked."""
         remote = _remote_name(registry, tag)
         if problem := self._pull(remote):
             error = failure(Unavailable, f"Cannot pull {remote}, so it is built here", problem)
@@ -146,7 +165,7 @@ class Images:
             )
 
     def own(self) -> list[OwnImage]:
-        """Those that this cache has claimed."""
+        """The images that this cache has claimed."""
         with asking_daemon("list images"):
             listed = self._client.images()
         own = []
@@ -188,8 +207,15 @@ class Images:
             return _problem_of(lambda: self._client.pull(name, stream=True, decode=True))
 
 
+def _gzipped(chunks: Iterable[bytes]) -> Iterator[bytes]:
+    """For the containerd store, which takes a compressed layer as it is and compresses others slowly."""
+    packer = isal_zlib.compressobj(1, wbits=16 + isal_zlib.MAX_WBITS)
+    yield from filter(None, map(packer.compress, chunks))  # an empty chunk would end the request
+    yield packer.flush()
+
+
 def _tags_of(image: dict[str, Any]) -> list[str]:
-    """Podman writes a host before every name, even one that never left the machine."""
+    """The image's tags, without the host that Podman writes even before a local one."""
     return ["/".join(tag.split("/")[-2:]) for tag in image.get("RepoTags") or ()]
 
 
@@ -212,6 +238,6 @@ def _problem_of(transfer: Callable[[], Iterable[dict[str, Any]]]) -> str | None:
 
 
 def _first_error(events: Iterable[dict[str, Any]]) -> str | None:
-    """The daemon answers 200 at once, and reports a later failure inside the stream."""
+    """The first failure in a stream of events. The daemon answers 200 at once, and reports failures there."""
     errors = [event.get("error") or (event.get("errorDetail") or {}).get("message") for event in events]
     return next(filter(None, errors), None)

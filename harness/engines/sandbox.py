@@ -1,7 +1,9 @@
 """The engine for machines without Docker: bubblewrap from conda-forge, on the same files."""
 
 import os
+import platform
 import select
+import shutil
 import signal
 import subprocess
 import termios
@@ -9,22 +11,20 @@ from collections.abc import Mapping, Sequence
 from contextlib import ExitStack, suppress
 from pathlib import Path
 
-from harness.engines.engine import HOSTNAME, Mount, Root, writable_folders
+from harness.engines.engine import HOSTNAME, Mount, Root, read_processor, writable_folders
+from harness.engines.remedies import remedy
 from harness.engines.terminal import relay
-from harness.environments.base import (
-    DEFAULT_GLIBC,
-    SUPERVISOR_HOME,
-    USER_ID,
-    base_root,
-    supervisor_home,
-)
+from harness.environments.base import DEFAULT_GLIBC, SUPERVISOR_HOME, USER_ID, base_root, supervisor_home
 from harness.environments.fetcher import Fetcher
 from harness.environments.tools import host_tool, tool_lock
 from harness.errors import MachineFault, Unavailable
 from harness.spec.model import PREFIX, WORKING_FOLDER, Limits
+from harness.verdicts.results import Machine
 
 
 class _Process:
+    """A running bubblewrap, as an `engine.Channel`."""
+
     def __init__(self, command: Sequence[str]) -> None:
         # A session of its own, so that Ctrl-C reaches the harness alone and never counts as a death.
         pipe = subprocess.PIPE
@@ -32,11 +32,8 @@ class _Process:
             command, stdin=pipe, stdout=pipe, stderr=pipe, env={}, start_new_session=True
         )
         assert self._process.stdin and self._process.stdout and self._process.stderr
-        self._input, self._output, self._errors = (
-            self._process.stdin,
-            self._process.stdout,
-            self._process.stderr,
-        )
+        self._input, self._output = self._process.stdin, self._process.stdout
+        self._errors = self._process.stderr
 
     def send(self, data: bytes) -> None:
         self._input.write(data)
@@ -66,25 +63,43 @@ class _Process:
 
 
 class Sandbox:
+    """Starts a container when it is made: with our own bubblewrap, or where that is refused, the system's."""
+
     name = "sandbox"
 
     def __init__(self, fetcher: Fetcher, holds: ExitStack) -> None:
         self._fetcher, self._holds = fetcher, holds
-        self._program = host_tool(fetcher, "bubblewrap", holds) / "bin" / "bwrap"
         self._bases: dict[str, Path] = {}
         self._supervisor = supervisor_home(fetcher, holds)
+        self._program = host_tool(fetcher, "bubblewrap", holds) / "bin" / "bwrap"
         self.version = f"bubblewrap {tool_lock('bubblewrap').packages['bubblewrap']}"
-        self.check_alive()
+        try:
+            self.check_alive()
+        except MachineFault:
+            # Ubuntu's AppArmor allows user namespaces to that one alone.
+            if not (system := shutil.which("bwrap", path=os.defpath) or shutil.which("bwrap")):
+                raise
+            self._program = Path(system)
+            self.check_alive()
+            self.version = (
+                f"{subprocess.check_output([system, '--version'], text=True).strip()} (the system's)"
+            )
+        model, self.cpu_features = read_processor(Path("/proc/cpuinfo").read_text())
+        self.machine = Machine(
+            cpu=model,
+            cores=len(os.sched_getaffinity(0)),
+            kernel=platform.release(),
+            engine=self.name,
+            engine_version=self.version,
+        )
 
     def check_alive(self) -> None:
-        command = [*self._arguments(Root(DEFAULT_GLIBC), Limits(), {}), "/bin/true"]
-        probe = subprocess.run(command, capture_output=True, text=True, env={})
-        if probe.returncode:
-            raise MachineFault(
-                f"bubblewrap cannot isolate a process here: {probe.stderr.strip()}",
-                "Allow unprivileged user namespaces (on Ubuntu: "
-                "sysctl kernel.apparmor_restrict_unprivileged_userns=0), or use Docker.",
-            )
+        command = [*self._arguments(Root(DEFAULT_GLIBC), Limits(), {}), "--as-pid-1", "/bin/true"]
+        try:
+            subprocess.run(command, capture_output=True, text=True, env={}, check=True)
+        except (subprocess.CalledProcessError, OSError) as error:
+            said = str(getattr(error, "stderr", None) or error).strip()
+            raise MachineFault(f"bubblewrap cannot isolate a process here: {said}", remedy()) from error
 
     def start(self, root: Root, limits: Limits, command: Sequence[str]) -> _Process:
         return _Process([*self._arguments(root, limits, {}), "--as-pid-1", *command])

@@ -7,7 +7,7 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 import msgspec
 
 from harness.engines.bootstrap import BOOTSTRAP
-from harness.engines.engine import VARIABLES, Engine, Root
+from harness.engines.engine import VARIABLES, Engine, Root, most_threads
 from harness.environments.base import supervisor_python
 from harness.environments.faults import publishable
 from harness.spec.model import Limits
@@ -48,8 +48,11 @@ def pack_files(files: Mapping[str, bytes], executables: Collection[str] = (), bu
 
 
 class Session:
+    """One container, whose supervisor runs attempts on request."""
+
     def __init__(self, engine: Engine, root: Root, limits: Limits, code: bytes) -> None:
-        self._limits, self._code = limits, code
+        self._limits = msgspec.structs.replace(limits, processes=most_threads(limits, engine.machine.cores))
+        self._code = code
         self._channel = engine.start(root, limits, [*supervisor_python(), "-c", BOOTSTRAP])
         self._unread = bytearray()
         self._ready = False

@@ -43,6 +43,7 @@ _SYS_SIGNALFD4 = 289
 _KEYCTL_JOIN_SESSION_KEYRING = 1
 _PR_SET_DUMPABLE = 4
 _PR_SET_CHILD_SUBREAPER = 36
+_PR_SET_NO_NEW_PRIVS = 38
 _FIOCLEX = 0x5451
 _RegisterFile = ctypes.c_uint64 * 27
 _SignalInfo = ctypes.c_uint64 * 16
@@ -126,6 +127,11 @@ def forbid_core(pid: int) -> None:
 def leave_keyring() -> None:
     """No namespace hides the keys of the user's login. Docker forbids this, and makes a ring itself."""
     libc.syscall(_SYS_KEYCTL, _KEYCTL_JOIN_SESSION_KEYRING, 0, 0, 0)
+
+
+def forbid_new_privileges() -> None:
+    """Makes set-user-ID programs powerless. Under snap, Docker cannot be asked to do this."""
+    libc.prctl(_PR_SET_NO_NEW_PRIVS, *map(ctypes.c_ulong, (1, 0, 0, 0)))
 
 
 def adopt_orphans() -> None:

@@ -43,6 +43,7 @@ def _serve(harness: Channel) -> None:
     linux.set_inspectable(False)
     linux.forbid_core(0)
     linux.leave_keyring()
+    linux.forbid_new_privileges()
     inherited.lift()
     os.umask(0o022)
     child_events = linux.open_child_events()

@@ -17,7 +17,7 @@ from harness.spec.model import Limits
     ("variables", "cause"),
     [
         ({"DOCKER_HOST": "unix://{folder}/socket"}, "no daemon answers"),
-        ({"DOCKER_HOST": "ssh://elsewhere.invalid"}, "cannot see the cache"),
+        ({"DOCKER_HOST": "ssh://elsewhere.invalid"}, "not supported"),
         ({"DOCKER_CONTEXT": "absent"}, "context does not exist"),
         ({"DOCKER_TLS_VERIFY": "1", "DOCKER_CERT_PATH": "{folder}"}, "certificate"),
     ],
@@ -34,7 +34,7 @@ def test_only_the_containers_of_dead_runs_are_swept(docker_client):
     with ExitStack() as alive, ExitStack() as dead:
         engines = [Docker(Fetcher(), holds) for holds in (alive, dead)]
         # As after a kill between creating a container and starting it.
-        kept, swept = (engine._create(Root("2.28"), Limits(), ["true"], {}, {}) for engine in engines)
+        kept, swept = (engine._create(Root("2.28"), Limits(), ["true"], {}) for engine in engines)
         alive.callback(docker_client.remove_container, kept)
         dead.close()
         Docker(Fetcher(), alive)

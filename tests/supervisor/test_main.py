@@ -67,6 +67,7 @@ MESSES = {
 CONDITIONS = """
 import json, os, resource
 limits = [resource.getrlimit(kind)[0] for kind in (resource.RLIMIT_STACK, resource.RLIMIT_CORE)]
+assert resource.getrlimit(resource.RLIMIT_NOFILE)[1] <= 4096
 print(json.dumps([
     os.getcwd(), os.readlink("/proc/self/fd/0"), os.listdir("/proc/self/fd"), os.getsid(0) == os.getpid(),
     os.umask(0), limits, open("/proc/self/oom_score_adj").read(),
