@@ -66,7 +66,9 @@ def install_project(root: Path, stages: list[str], selection: str) -> None:
     run("chroot", root, "python3", "-m", "compileall", "-qq", "/opt/project/harness", "/opt/project/tests")
     # These tests use every environment that the others do, and so fill the guest's cache.
     warming = ("tests/supervisor", "tests/engines", "-qk", "sandbox and (across_pythons or glibc)")
-    run(sys.executable, "-m", "pytest", *warming, CRASHMATRIX_CACHE=f"{root}/home/tester/.cache/crashmatrix")
+    run(sys.executable, "-m", "pytest", *warming, CRASHMATRIX_CACHE=f"{root.parent}/.cache/crashmatrix")
+    shutil.rmtree(root / "home/tester/.cache", ignore_errors=True)
+    run("cp", "-a", root.parent / ".cache", root / "home/tester")
     run("chroot", root, "chown", "-R", "tester:", "/home/tester")
     service = SERVICE.format(stages=" ".join(stages), selection=shlex.quote(f"SELECTION={selection}"))
     (root / "etc/systemd/system/checks.service").write_text(service)

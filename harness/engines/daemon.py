@@ -32,6 +32,12 @@ _LOST = (
 )
 
 
+class _Client(docker.APIClient):
+    def send(self, request: requests.PreparedRequest, **options: Any) -> requests.Response:
+        # requests would let REQUESTS_CA_BUNDLE replace the authority that Docker's settings name.
+        return super().send(request, **options | {"verify": self.verify})
+
+
 def daemons() -> Iterator[docker.APIClient]:
     """Each daemon that answers, the one that the `docker` command would use first. Raises if none does."""
     cause, step = "no daemon answers", "Start Docker, or set DOCKER_HOST."
@@ -42,11 +48,13 @@ def daemons() -> Iterator[docker.APIClient]:
             step = "Forward its socket with `ssh -NL FILE:/var/run/docker.sock HOST`; set DOCKER_HOST=unix://FILE."
             continue
         try:
-            client = docker.APIClient(timeout=10, max_pool_size=64, **settings)
+            client = _Client(timeout=10, max_pool_size=64, **settings)
         except (docker.errors.DockerException, OSError) as error:
             if "Permission" in str(error):
                 cause = "this user may not use its socket"
                 step = "Run `sudo groupadd -f docker && sudo usermod -aG docker $USER`, and log in again."
+            elif "SSLError" in str(error):
+                cause, step = "its TLS handshake fails", "Check the certificates in DOCKER_CERT_PATH."
         else:
             client.timeout, answered = _PATIENCE, True
             yield client
