@@ -2,8 +2,6 @@
 
 import os
 import socket
-import sys
-import threading
 from contextlib import suppress
 from typing import Any
 
@@ -33,7 +31,7 @@ class _Unpolled:
 class Attachment:
     """Starts a created container. If the harness dies, its input ends, it exits and the daemon removes it."""
 
-    def __init__(self, client: docker.APIClient, identity: str) -> None:
+    def __init__(self, client: docker.APIClient, identity: str, tty: bool = False) -> None:
         self._client, self._identity = client, identity
         self._errors = b""
         try:
@@ -41,7 +39,7 @@ class Attachment:
                 identity, {"stdin": 1, "stdout": 1, "stderr": 1, "stream": 1}
             )
             self._socket: socket.socket = getattr(self._attachment, "_sock", self._attachment)
-            self._frames = frames_iter(_Unpolled(self._socket), tty=False)  # type: ignore[no-untyped-call]
+            self._frames = frames_iter(_Unpolled(self._socket), tty)  # type: ignore[no-untyped-call]
             client.start(identity)
         except BaseException:
             remove(self._client, self._identity)
@@ -73,18 +71,14 @@ class Attachment:
         if os.isatty(0):
             with suppress(docker.errors.APIError):  # it may have ended already
                 self._client.resize(self._identity, *reversed(os.get_terminal_size(0)))
-            relay(self._socket.fileno())
-        else:
-            threading.Thread(target=self._feed, daemon=True).start()
-            for stream, data in self._frames:
-                (sys.stderr if stream == STDERR else sys.stdout).buffer.write(data)
+        relay(self._frames, self._send_or_end)
         return int(self._client.wait(self._identity)["StatusCode"])
 
-    def _feed(self) -> None:
-        with suppress(OSError):
-            while data := os.read(0, 1 << 16):
-                self._socket.sendall(data)
-            self._socket.shutdown(socket.SHUT_WR)
+    def _send_or_end(self, data: bytes) -> None:
+        if data:
+            self.send(data)
+        else:  # TLS's own shutdown would stop decrypting the output too
+            socket.socket.shutdown(self._socket, socket.SHUT_WR)
 
 
 def remove(client: docker.APIClient, identity: str) -> None:

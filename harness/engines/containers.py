@@ -149,7 +149,7 @@ class Docker:
         root = root._replace(mounts=(*root.mounts, *(Mount(*mount) for mount in mounts.items())))
         with asking_daemon("start a container"):
             identity = self._create(root, limits, [*_AS_CHILD, *command], variables, interactive=True)
-            with closing(Attachment(self._client, identity)) as container:
+            with closing(Attachment(self._client, identity, tty=os.isatty(0))) as container:
                 return container.interact()
 
     def _create(

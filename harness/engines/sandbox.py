@@ -9,6 +9,7 @@ import subprocess
 import termios
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack, suppress
+from functools import partial
 from pathlib import Path
 
 from harness.engines.engine import HOSTNAME, Mount, Root, read_processor, writable_folders
@@ -120,7 +121,8 @@ class Sandbox:
         termios.tcsetwinsize(terminal, termios.tcgetwinsize(0))
         with subprocess.Popen(arguments, env=variables, preexec_fn=lambda: os.login_tty(terminal)) as process:
             os.close(terminal)
-            relay(controller)
+            output = iter(partial(os.read, controller, 1 << 16), b"")
+            relay(((1, data) for data in output), partial(os.write, controller))
             os.close(controller)
         return process.returncode
 

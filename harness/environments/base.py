@@ -31,17 +31,13 @@ HOME = "/home/user"
 _LOCALE = "usr/lib/locale/C.utf8"
 _PROGRAM_PACKAGES = ("bash", "coreutils", "grep", "sed")
 _MANYLINUX_LIBRARIES = (
-    *(
-        "libstdc++.so.6",
-        "libgcc_s.so.1",
-        "libatomic.so.1",
-        "libz.so.1",
-        "libcrypt.so.1",
-        "libnsl.so.3",
-        "libexpat.so.1",
-    ),
-    *("libglib-2.0.so.0", "libgobject-2.0.so.0", "libgthread-2.0.so.0", "libGL.so.1"),
+    *("libstdc++.so.6", "libgcc_s.so.1", "libatomic.so.1", "libz.so.1", "libcrypt.so.1", "libnsl.so.3"),
+    *("libexpat.so.1", "libglib-2.0.so.0", "libgobject-2.0.so.0", "libgthread-2.0.so.0", "libGL.so.1"),
     *("libX11.so.6", "libXext.so.6", "libXrender.so.1", "libICE.so.6", "libSM.so.6"),
+)
+_SUPERVISOR_LIBRARIES = (
+    *("ld-linux-x86-64.so.2", "libc.so.6", "libm.so.6", "libdl.so.2", "libpthread.so.0", "librt.so.1"),
+    *("libutil.so.1", "libstdc++.so.6", "libgcc_s.so.1", "libz.so.1"),
 )
 _FOLDERS = ("etc", "proc", "sys", "dev", "tmp", "var/tmp", "case", "build", "usr/bin", "usr/lib", "usr/share")
 _LINKS = {
@@ -65,28 +61,9 @@ _FILES = {
     "etc/ld.so.conf": "",
 }
 _UNUSED_IN_PYTHON = shutil.ignore_patterns(
-    *(
-        "test",
-        "idlelib",
-        "tkinter",
-        "turtledemo",
-        "ensurepip",
-        "pydoc_data",
-        "_pyrepl",
-        "config-*",
-        "site-packages",
-    ),
-    *(
-        "_test*",
-        "_ssl*",
-        "_hashlib*",
-        "_sqlite*",
-        "_tkinter*",
-        "_curses*",
-        "readline*",
-        "_codecs_*",
-        "*.opt-?.pyc",
-    ),
+    *("test", "idlelib", "tkinter", "turtledemo", "ensurepip", "pydoc_data", "_pyrepl", "config-*"),
+    *("site-packages", "_test*", "_ssl*", "_hashlib*", "_sqlite*", "_tkinter*", "_curses*", "readline*"),
+    *("_codecs_*", "*.opt-?.pyc"),
 )
 
 
@@ -106,7 +83,7 @@ def supervisor_entry() -> str:
 
 
 def download_sizes(glibc: str) -> dict[str, int]:
-    """By cache entry."""
+    """The bytes to download for the base and for the supervisor, by the name of their cache entry."""
     supervisor = tool_lock("supervisor")
     return {
         base_entry(glibc): sum(
@@ -117,6 +94,8 @@ def download_sizes(glibc: str) -> dict[str, int]:
 
 
 def base_root(fetcher: Fetcher, glibc: str, holds: ExitStack) -> Path:
+    """The root folder of every container: this glibc, a shell, and the libraries that wheels may assume."""
+
     def make(root: Path) -> None:
         for folder in (*_FOLDERS, HOME, WORKING_FOLDER, PREFIX, SUPERVISOR_HOME, DEBUGGER_HOME):
             (root / folder.lstrip("/")).mkdir(parents=True)
@@ -212,18 +191,7 @@ def supervisor_home(fetcher: Fetcher, holds: ExitStack) -> Path:
             for package in lock.pypi:
                 unpack_wheel(python_packages.fetch(fetcher, package, source), source / package.name)
                 link_layers([Layer(source / package.name / "site")], home / lock.site_packages)
-            for name in (
-                "ld-linux-x86-64.so.2",
-                "libc.so.6",
-                "libm.so.6",
-                "libdl.so.2",
-                "libpthread.so.0",
-                "librt.so.1",
-                "libutil.so.1",
-                "libstdc++.so.6",
-                "libgcc_s.so.1",
-                "libz.so.1",
-            ):
+            for name in _SUPERVISOR_LIBRARIES:
                 os.link(base.result() / "usr/lib" / name, home / "lib" / name)
             _copy_with_libraries(
                 [home / "bin/python", *home.glob(f"{library}/lib-dynload/*.so")],
@@ -236,4 +204,5 @@ def supervisor_home(fetcher: Fetcher, holds: ExitStack) -> Path:
 
 
 def supervisor_python(home: str | Path = SUPERVISOR_HOME) -> list[str]:
+    """The command that starts the supervisor's interpreter with its own libraries."""
     return [f"{home}/lib/ld-linux-x86-64.so.2", "--library-path", f"{home}/lib", f"{home}/bin/python", "-IB"]

@@ -18,16 +18,8 @@ _LOCKS = Path(__file__).with_name("recipes")
 # A shell, and the libraries that manylinux wheels may assume.
 _BASE = (
     *("bash", "coreutils", "grep", "sed", "tzdata", "libstdcxx", "libgcc", "libzlib", "libxcrypt1", "libnsl"),
-    *(
-        "libexpat",
-        "libglib",
-        "libgl",
-        "xorg-libx11",
-        "xorg-libxext",
-        "xorg-libxrender",
-        "xorg-libice",
-        "xorg-libsm",
-    ),
+    *("libexpat", "libglib", "libgl", "xorg-libx11", "xorg-libxext", "xorg-libxrender", "xorg-libice"),
+    "xorg-libsm",
 )
 _SOLVED = {
     "base": _BASE,
@@ -57,7 +49,7 @@ def install_alone(fetcher: Fetcher, packages: Sequence[CondaPackage], target: Pa
 
 
 def host_tool(fetcher: Fetcher, name: str, holds: ExitStack, prefix: str = "/usr") -> Path:
-    """A program that finds its libraries beside itself, wherever it lies."""
+    """The folder in which a locked tool is installed. It finds its libraries there, wherever that lies."""
 
     def make(folder: Path) -> None:
         install_alone(fetcher, tool_lock(name).conda, folder, prefix)

@@ -1,6 +1,9 @@
 """Which daemon is chosen, and what is said when there is none."""
 
 import json
+import os
+import subprocess
+import sys
 from contextlib import ExitStack
 
 import pytest
@@ -48,6 +51,23 @@ def test_only_the_containers_of_dead_runs_are_swept(docker_client):
 def test_a_registry_that_is_no_repository_is_bad_input(docker_client, name):
     with ExitStack() as holds, pytest.raises(BadInput, match="HOST/NAME"):
         Docker(Fetcher(), holds).images.pull(name, "crashmatrix/a:0")
+
+
+def test_a_shell_has_a_terminal_where_the_user_has_one(engine):
+    source = f"""
+from harness.engines.engine import Root
+from harness.running.runner import Conditions, Runner
+from harness.spec.model import Limits
+with Runner(Conditions(engine="{engine}")) as runner:
+    command = ["/bin/sh", "-c", "test -t 0 && echo ready && read status && exit $status"]
+    status = runner.engine.interact(Root("2.28"), Limits(), command, {{}}, {{}})
+raise SystemExit(status)
+"""
+    controller, terminal = os.openpty()
+    with subprocess.Popen([sys.executable, "-c", source], stdin=terminal, stdout=subprocess.PIPE) as shell:
+        assert shell.stdout.readline() == b"ready\r\n"
+        os.write(controller, b"7\r")
+        assert shell.wait(60) == 7
 
 
 def test_a_shell_gives_its_output_and_status(runner, capfd):
