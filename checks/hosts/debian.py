@@ -63,13 +63,24 @@ def install_project(root: Path, stages: list[str], selection: str) -> None:
     for name in ("harness", "tests", "checks"):
         shutil.copytree(PROJECT / name, root / "opt/project" / name)
     shutil.copy(PROJECT / "pyproject.toml", root / "opt/project")
-    run("chroot", root, "python3", "-m", "compileall", "-qq", "/opt/project/harness", "/opt/project/tests")
+    # Compiling is far slower in the guest. It never imports the large libraries.
+    run(
+        "chroot",
+        root,
+        "python3",
+        "-m",
+        "compileall",
+        "-qq",
+        "-x",
+        "pandas|numpy|matplotlib|fontTools",
+        "/opt",
+    )
     # These tests use every environment that the others do, and so fill the guest's cache.
     warming = ("tests/supervisor", "tests/engines", "-qk", "sandbox and (across_pythons or glibc)")
     run(sys.executable, "-m", "pytest", *warming, CRASHMATRIX_CACHE=f"{root.parent}/.cache/crashmatrix")
     shutil.rmtree(root / "home/tester/.cache", ignore_errors=True)
     run("cp", "-a", root.parent / ".cache", root / "home/tester")
-    run("chroot", root, "chown", "-R", "tester:", "/home/tester")
+    run("chroot", root, "chown", "-R", "tester:", "/home/tester", "/opt/project")
     service = SERVICE.format(stages=" ".join(stages), selection=shlex.quote(f"SELECTION={selection}"))
     (root / "etc/systemd/system/checks.service").write_text(service)
     run("chroot", root, "systemctl", "add-wants", "multi-user.target", "checks.service")

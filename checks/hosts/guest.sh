@@ -10,7 +10,7 @@ as_tester() {
 # tests EXPRESSION [VARIABLE=VALUE]...
 tests() {
     as_tester "${@:2}" python3 -m pytest tests/engines tests/supervisor -k "($1) and ($SELECTION)" \
-        -q --tb=short --color=no -p no:cacheprovider -rfEs
+        -v --tb=short --color=no -p no:cacheprovider -rfEs
 }
 
 # Says what the engine is, and fails unless it can be used: the tests would only be skipped.
@@ -47,13 +47,13 @@ stage_refused() {
 
 stage_docker() { with_docker false docker; }
 
-stage_containerd() { with_docker true 'docker and (test_daemon or test_isolation)'; }
+stage_containerd() { with_docker true docker; }
 
 stage_rootless() {
     local host=DOCKER_HOST=unix:///run/user/1000/docker.sock
     as_tester systemd-run --user --unit rootless --setenv PATH --property Delegate=yes --service-type notify \
         --property NotifyAccess=all dockerd-rootless.sh || return
-    works docker $host && tests 'docker and not test_stacks and not test_tracer' $host
+    works docker $host && tests docker $host
     local status=$?
     as_tester systemctl --user stop rootless
     return $status
@@ -62,7 +62,7 @@ stage_rootless() {
 # As it is installed, with no service running.
 stage_podman() {
     as_tester systemctl --user stop podman.socket
-    works docker | tee /dev/stderr | grep -q Podman && tests 'docker and not test_stacks and not test_tracer'
+    works docker | tee /dev/stderr | grep -q Podman && tests docker
 }
 
 cd /opt/project || exit

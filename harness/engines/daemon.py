@@ -35,7 +35,8 @@ _LOST = (
 class _Client(docker.APIClient):
     def send(self, request: requests.PreparedRequest, **options: Any) -> requests.Response:
         # requests would let REQUESTS_CA_BUNDLE replace the authority that Docker's settings name.
-        return super().send(request, **options | {"verify": self.verify})
+        options["verify"] = self.verify
+        return super().send(request, **options)
 
 
 def daemons() -> Iterator[docker.APIClient]:
