@@ -33,13 +33,13 @@ def export(
     from harness.cli.display import Display
     from harness.projects.exporting import export_cell
     from harness.running.runner import Runner
+    from harness.search.cases import open_project
     from harness.spec.plan import select_cell
-    from harness.spec.project import load_project
     from harness.text import printable
     from harness.verdicts.results import RESULTS_FILE, Results, read_results
 
     conditions = options.Measuring(engine, timeout=timeout, set_env=set_env).conditions()
-    loaded = load_project(project)
+    loaded = open_project(project)
     chosen, place = select_cell(loaded, case, [environment])
     (variant,) = chosen.variants
     folder = out or Path(f"{chosen.name}-{variant.name}-{place.name}")

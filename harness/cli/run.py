@@ -44,7 +44,7 @@ def run(
     from harness.projects.runs import RunRequest, run_matrix
     from harness.reports.github import announce
     from harness.reports.terminal import print_table
-    from harness.spec.project import load_project
+    from harness.search.cases import open_project
     from harness.verdicts.results import encode_results
     from harness.verdicts.status import exit_status
 
@@ -61,7 +61,7 @@ def run(
         push=push,
     )
     with Display() as display:
-        results, push_failures = run_matrix(load_project(project), request, conditions, display)
+        results, push_failures = run_matrix(open_project(project), request, conditions, display)
     if as_json:
         sys.stdout.buffer.write(encode_results(results))
     else:
@@ -89,9 +89,9 @@ def lock(
     """
     from harness.cli.display import Display
     from harness.projects.runs import environments_to_lock, write_locks
-    from harness.spec.project import load_project
+    from harness.search.cases import open_project
 
-    loaded, conditions = load_project(project), options.Measuring(engine, max_disk=max_disk).conditions()
+    loaded, conditions = open_project(project), options.Measuring(engine, max_disk=max_disk).conditions()
     if not (chosen := environments_to_lock(loaded, env or (), everything, again)):
         typer.echo("Every lock matches matrix.yaml.")
         return

@@ -42,8 +42,8 @@ def shell(
     from harness.cli.display import Display
     from harness.running.runner import Runner
     from harness.running.shell import prepared_shell
+    from harness.search.cases import open_project
     from harness.spec.plan import select_cell
-    from harness.spec.project import load_project
 
     conditions = options.Measuring(engine, set_env=set_env).conditions()
     path = Path(case.partition("::")[0])
@@ -51,7 +51,7 @@ def shell(
     is_reproducer = is_folder or path.is_file() or path.suffix in (".py", ".ipynb", ".md", ".sh")
     if not is_reproducer and any((*running, *resolving)):
         raise BadInput(f"There is no file {case}, and a case has its environments.", "Name one of those.")
-    loaded = None if is_reproducer else load_project(project)
+    loaded = None if is_reproducer else open_project(project)
     cell = select_cell(loaded, case, environment or ["*"]) if loaded else None
     with ExitStack() as stack:
         with Display() as display:
