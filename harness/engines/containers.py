@@ -11,6 +11,7 @@ import docker
 import docker.errors
 import docker.types
 
+from harness.engines import copies
 from harness.engines.attachment import Attachment, remove
 from harness.engines.daemon import asking_daemon, connect, daemons
 from harness.engines.engine import (
@@ -26,7 +27,7 @@ from harness.engines.images import Images
 from harness.engines.probe import PROBE
 from harness.environments import base
 from harness.environments.fetcher import Fetcher
-from harness.environments.layers import Layer, tar_layers
+from harness.environments.layers import Layer
 from harness.errors import MachineFault
 from harness.files import digest_of
 from harness.spec.model import MIB, PREFIX, WORKING_FOLDER, Limits
@@ -150,7 +151,9 @@ class Docker:
         with asking_daemon("start a container"):
             identity = self._create(root, limits, [*_AS_CHILD, *command], variables, interactive=True)
             with closing(Attachment(self._client, identity, tty=os.isatty(0))) as container:
-                return container.interact()
+                status = container.interact()
+                copies.copy_out(self._client, identity, () if self._sees_our_files else root.mounts)
+                return status
 
     def _create(
         self,
@@ -162,15 +165,8 @@ class Docker:
     ) -> str:
         mounts = self._mounts(root, limits)
         folders = writable_folders(limits)
-        if self._sees_our_files:
-            copies = []
-            volumes = [docker.types.Mount(m.folder, str(m.source), "bind", not m.writable) for m in mounts]
-        else:
-            # A copy belongs to root, and so is read-only. A writable folder starts empty, and is not kept.
-            copies = [mount for mount in mounts if not mount.writable]
-            volumes = [docker.types.Mount(mount.folder, None) for mount in copies]
-            folders |= {mount.folder: limits.scratch for mount in mounts if mount.writable}
-        for taken in ("/dev/shm", *(volume["Target"] for volume in volumes)):
+        binds = [docker.types.Mount(m.folder, str(m.source), "bind", not m.writable) for m in mounts]
+        for taken in ("/dev/shm", *(mount.folder for mount in mounts)):
             folders.pop(taken, None)
         tmpfs = {folder: f"rw,exec,size={size},mode=1777,{self._owner}" for folder, size in folders.items()}
         tmpfs["/run"] = "size=65536,mode=755"  # Podman would add one that anybody can fill
@@ -188,7 +184,7 @@ class Docker:
             pids_limit=2 * most_threads(limits, self._cores) + 64,
             shm_size=limits.shared_memory,
             tmpfs=tmpfs,
-            mounts=volumes,
+            mounts=binds if self._sees_our_files else copies.volumes_for(mounts),
             log_config=docker.types.LogConfig(type="none"),
         )
         created = self._client.create_container(
@@ -208,8 +204,7 @@ class Docker:
         )
         with ExitStack() as on_failure:
             on_failure.callback(remove, self._client, created["Id"])
-            for mount in copies:
-                self._client.put_archive(created["Id"], mount.folder, tar_layers([Layer(mount.source)]))
+            copies.copy_in(self._client, created["Id"], () if self._sees_our_files else mounts)
             on_failure.pop_all()
         return str(created["Id"])
 

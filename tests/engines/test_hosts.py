@@ -20,14 +20,17 @@ from harness.errors import MachineFault
 from harness.spec.model import Limits
 
 WITH_A_HIDDEN_CACHE = """
-from harness.engines.engine import Root
+from harness.engines.engine import Mount, Root
 from harness.running.runner import Conditions, Runner
 from harness.spec.model import Limits
 
 with Runner(Conditions(engine="docker")) as runner:
     command = ["sh", "-c", "grep -c crashmatrix /etc/hosts; touch /opt/crashmatrix/x || kill -SEGV $$"]
     seen, _ = runner.sessions.use(Root("2.28"), Limits(), lambda one: one.attempt(b"", command, {}, 10))
-print(int(seen.stdout) > 0, seen.deaths[0].stack.frames[0].function)
+    with runner.fetcher.store.scratch() as out:
+        root = Root("2.28", mounts=(Mount("/opt/out", out, writable=True),))
+        runner.engine.interact(root, Limits(), ["/bin/sh", "-c", "printf kept > /opt/out/file"], {}, {})
+        print(int(seen.stdout) > 0, seen.deaths[0].stack.frames[0].function, (out / "file").read_text())
 """
 APPARMOR = {"proc/sys/kernel/apparmor_restrict_unprivileged_userns": "1\n"}
 
@@ -97,7 +100,8 @@ def test_a_docker_daemon_need_not_see_our_files(docker_client, tmp_path):
     script = 'mount --bind "$1" "$2" && CRASHMATRIX_CACHE=$2 exec "$3" -c "$4"'
     arguments = [Fetcher().store.root, tmp_path, sys.executable, WITH_A_HIDDEN_CACHE]
     assert (
-        subprocess.check_output([*private, "sh", "-c", script, "-", *arguments], text=True) == "True kill\n"
+        subprocess.check_output([*private, "sh", "-c", script, "-", *arguments], text=True)
+        == "True kill kept\n"
     )
 
 
