@@ -29,6 +29,9 @@ def run(
         str | None, typer.Option(metavar="REPOSITORY", help="Pull images from here before building them.")
     ] = None,
     push: Annotated[bool, typer.Option("--push", help="Push the images to --registry.")] = False,
+    images_only: Annotated[
+        bool, typer.Option("--images-only", help="Build the images under Docker, and run no case.")
+    ] = False,
     project: options.ProjectFolder = Path(),
     *,
     measuring: options.Measuring,
@@ -41,7 +44,7 @@ def run(
     from rich.console import Console
 
     from harness.cli.display import Display
-    from harness.projects.runs import RunRequest, run_matrix
+    from harness.projects.runs import RunRequest, build_images, run_matrix
     from harness.reports.github import announce
     from harness.reports.terminal import print_table
     from harness.search.cases import open_project
@@ -61,6 +64,9 @@ def run(
         push=push,
     )
     with Display() as display:
+        if images_only:
+            succeeded = build_images(open_project(project), request, conditions, display)
+            raise typer.Exit(0 if succeeded else CrashmatrixError.exit_status)
         results, push_failures = run_matrix(open_project(project), request, conditions, display)
     if as_json:
         sys.stdout.buffer.write(encode_results(results))

@@ -1,10 +1,11 @@
 """What `run`, `lock` and `merge` do, each from top to bottom."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from harness.environments.settings import registries_only
 from harness.errors import BadInput, Broken, Unavailable
@@ -12,7 +13,7 @@ from harness.progress import Progress
 from harness.reports.publish import check_folder, write_reports
 from harness.running.journal import Journal
 from harness.running.package_names import check_names
-from harness.running.preparation import current_lock, stored_lock
+from harness.running.preparation import PreparedEnvironment, current_lock, stored_lock
 from harness.running.results_folder import claim
 from harness.running.runner import Conditions, Runner
 from harness.running.schedule import Schedule
@@ -70,6 +71,22 @@ def run_matrix(
     return FinishedRun(own, runner.push_failures)
 
 
+def build_images(project: Project, request: RunRequest, conditions: Conditions, progress: Progress) -> bool:
+    """Makes, and perhaps pushes, the images that the run would use. Gives whether all succeeded."""
+    plan, _ = _checked_plan(project, request, conditions)
+    with _runner(project, request, replace(conditions, engine="docker"), progress) as runner:
+
+        def build(prepared: PreparedEnvironment) -> str:
+            tag = prepared.root().image
+            prepared.release()
+            return f"{tag} is ready."
+
+        succeeded = _prepare_each(runner, plan.environments, build, "no image")
+    for failure in runner.push_failures:
+        progress.say(failure)
+    return succeeded and not runner.push_failures
+
+
 def _checked_plan(project: Project, request: RunRequest, conditions: Conditions) -> tuple[Plan, Shard | None]:
     """Refuses bad input before anything is measured or written."""
     if request.push and not request.registry:
@@ -109,19 +126,34 @@ def environments_to_lock(
 def write_locks(
     project: Project, environments: Sequence[Environment], conditions: Conditions, progress: Progress
 ) -> bool:
-    """Resolves each anew. Gives whether all succeeded; an optional environment may be unavailable."""
+    """Resolves each anew, and gives whether all succeeded."""
 
-    def succeeds(environment: Environment) -> bool:
-        try:
-            lock = runner.prepared(environment, relocked=True).lock()
-        except (Broken, Unavailable) as error:
-            progress.say(f"{environment.name}: not locked. {error}")
-            return isinstance(error, Unavailable) and environment.optional
-        progress.say(f"{environment.name}: locked {len(lock.packages)} packages.")
-        return True
+    def resolve(prepared: PreparedEnvironment) -> str:
+        return f"locked {len(prepared.lock().packages)} packages."
 
     with Runner(conditions, progress, root=project.root, locks=project.locks) as runner:
-        return all(side_by_side(succeeds, environments, runner.cores.count))
+        return _prepare_each(runner, environments, resolve, "not locked", relocked=True)
+
+
+def _prepare_each(
+    runner: Runner,
+    environments: Sequence[Environment],
+    step: Callable[[PreparedEnvironment], str],
+    failure: str,
+    relocked: bool = False,
+) -> bool:
+    """Says how the step went in each. An optional environment may be unavailable, and still succeed."""
+
+    def succeeds(environment: Environment) -> bool:
+        say = runner.fetcher.progress.say
+        try:
+            say(f"{environment.name}: {step(runner.prepared(environment, relocked=relocked))}")
+        except (Broken, Unavailable) as error:
+            say(f"{environment.name}: {failure}. {error}")
+            return isinstance(error, Unavailable) and environment.optional
+        return True
+
+    return all(side_by_side(succeeds, environments, runner.cores.count))
 
 
 def merge_folders(

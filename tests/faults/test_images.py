@@ -1,6 +1,7 @@
 """Images in a registry, and images on another base."""
 
 import json
+import re
 import shutil
 import socket
 import subprocess
@@ -40,9 +41,9 @@ def test_a_pushed_image_outlives_its_packages(site, mirror, registry, docker_cli
     mirror.add_conda("tiny", "1", registry.encode())  # so that no other cache has this image
     site.variables["CRASHMATRIX_REGISTRIES_ONLY"] = None
     run = ("run", "--engine=docker", "--env=bad", "--registry", registry)
-    pushed = site.command(*run, "--push")
-    assert "Cannot pull" not in pushed.said
-    tag = pushed.cells["bad crash"]["provenance"]["image"]
+    pushed = site.command(*run, "--push", "--images-only")
+    assert "Cannot pull" not in pushed.said and not (site.project / "results").exists()
+    [tag] = re.findall(r"bad: (\S+) is ready", pushed.said)
     site.command("clean", "--all")
     assert not any(tag in " ".join(image["RepoTags"] or ()) for image in docker_client.images())
 

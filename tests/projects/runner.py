@@ -19,7 +19,7 @@ def evaluate(expression, context):
         return match[0] if match[0].startswith("'") else repr(context.get(match[0], ""))
 
     code = re.sub(r"'[^']*'|\b[a-z]+(\.[\w-]+)+", lookup, expression.replace("!cancelled()", "True"))
-    return eval(code.replace("&&", " and "), {"fromJSON": json.loads})
+    return eval(code.replace("&&", " and "), {"fromJSON": json.loads, "format": str.format})
 
 
 def expand(text, context):
@@ -38,12 +38,14 @@ class Runner:
     def __init__(self, scratch, site, address):
         self.scratch, self.site, self.address = scratch, site, address
         self._installed = {}
+        self.runs = []  # each one's folder of artifacts
 
     def run(self, repository, workflow, lost=(), skip=(), variables=None):
         """Each job's exit status, by its name. The machines of `lost` jobs die before their first step."""
         self.repository, self.log, self.summary = repository, "", self._folder() / "summary"
         self._artifacts = self._folder()
-        statuses, shared = {}, {"github.run_attempt": 1, **(variables or {})}
+        self.runs.append(self._artifacts)
+        statuses, shared = {}, {"github.run_attempt": 1, "github.ref_name": "main", **(variables or {})}
         for key, job in yaml.safe_load(workflow.read_text())["jobs"].items():
             needs = [job["needs"]] if isinstance(job.get("needs"), str) else job.get("needs", [])
             failed = any(shared[f"needs.{name}.result"] != "success" for name in needs)
@@ -102,6 +104,9 @@ class Runner:
             "PATH": ":".join(path),
             "RUNNER_TEMP": str(temp),
             "GITHUB_ACTIONS": "true",
+            "GITHUB_API_URL": f"{self.address}/api",
+            "GITHUB_REPOSITORY": "team/crashes",
+            "GITHUB_WORKFLOW_REF": "team/crashes/.github/workflows/nightly.yml@refs/heads/main",
             "GITHUB_PATH": str(temp / "path"),
             "GITHUB_OUTPUT": str(temp / "output"),
             "GITHUB_STEP_SUMMARY": str(self.summary),
@@ -125,13 +130,12 @@ class Runner:
             case "checkout":
                 depth = f"--depth={inputs.get('fetch-depth', 1)}"
                 subprocess.run(["git", "clone", "-q", depth, self.repository.as_uri(), workspace], check=True)
-            case "configure-pages":
-                return {"base_url": self.address}
             case "upload-artifact" | "upload-pages-artifact":
                 if Path(inputs["path"]).exists():
                     shutil.copytree(inputs["path"], self._artifacts / inputs["name"])
+                    return {"artifact_id": "1"}
             case "download-artifact" if "name" in inputs:
-                shutil.copytree(self._artifacts / inputs["name"], inputs["path"])
+                shutil.copytree(self.runs[int(inputs.get("run-id", -1))] / inputs["name"], inputs["path"])
             case "download-artifact" if inputs["merge-multiple"] == "True":
                 for name in fnmatch.filter(os.listdir(self._artifacts), inputs["pattern"]):
                     shutil.copytree(self._artifacts / name, inputs["path"], dirs_exist_ok=True)
