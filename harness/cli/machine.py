@@ -1,12 +1,11 @@
 """`crashmatrix doctor` and `clean`."""
 
-from contextlib import ExitStack
 from typing import Annotated
 
 import typer
 
 from harness.cli import options
-from harness.errors import CrashmatrixError, MachineFault
+from harness.errors import CrashmatrixError
 
 
 def clean(
@@ -19,36 +18,24 @@ def clean(
 
     Example: crashmatrix clean --max-disk 5GB
     """
-    from harness.engines.containers import Docker
-    from harness.environments.cache.store import disk_share
-    from harness.environments.fetcher import Fetcher
+    from harness.cli.display import Display
     from harness.progress import size_text
-    from harness.running.disk import inventory, prune
+    from harness.running.cleaning import clean_up
+    from harness.running.disk import LIMIT_VARIABLE, usual_limit
     from harness.spec.values import parse_size
 
-    budget = 0 if everything else None if max_disk is None else parse_size(max_disk)
-    fetcher = Fetcher()
-    store = fetcher.store
-    store.sweep()
-    with ExitStack() as holds:
-        try:
-            images = Docker(fetcher, holds).images
-        except MachineFault as error:
-            images = None
-            typer.echo(f"Images are not shown. {error.message}", err=True)
-        removed = None if budget is None else prune(store, images, budget)
-        rows: dict[str, list[int]] = {"registry answers": [disk_share(store.records)]}
-        for item in inventory(store, images):
-            kind = f"image {item.name}" if "/" in item.name else item.name.partition("-")[0]
-            rows.setdefault(kind, []).append(item.size)
-    for name, sizes in sorted(rows.items(), key=lambda row: -sum(row[1])):
+    limit = 0 if everything else None if max_disk is None else parse_size(max_disk)
+    with Display() as display:
+        root, kinds, removed = clean_up(limit, display)
+    for name, sizes in sorted(kinds.items(), key=lambda row: -sum(row[1])):
         typer.echo(f"{size_text(sum(sizes)):>9}  {name}{f' ({len(sizes)})' if len(sizes) > 1 else ''}")
-    total = sum(map(sum, rows.values()))
-    typer.echo(f"{size_text(total):>9}  in all; the cache is {store.root}")
-    if budget is None or removed is None:
+    total = sum(map(sum, kinds.values()))
+    typer.echo(f"{size_text(total):>9}  in all; the cache is {root}")
+    if limit is None:
+        typer.echo(f"Runs keep it near {size_text(usual_limit())}, which {LIMIT_VARIABLE} can change.")
         typer.echo("Remove it with --all, or the least recently used with --max-disk SIZE.")
     else:
-        typer.echo(f"Removed {size_text(removed)}.{' The rest is in use.' if total > budget else ''}")
+        typer.echo(f"Removed {size_text(removed)}.{' The rest is in use.' if total > limit else ''}")
 
 
 def doctor() -> None:

@@ -6,8 +6,9 @@ import re
 import shlex
 import subprocess
 import tarfile
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import ExitStack
+from hashlib import sha256
 from pathlib import Path
 from urllib.parse import quote
 
@@ -15,28 +16,39 @@ from jinja2 import Environment as Jinja
 from jinja2 import FileSystemLoader, StrictUndefined
 from msgspec.structs import replace
 
-from harness import environments
 from harness.engines.engine import VARIABLES
 from harness.environments import base, cargo, python_packages
 from harness.environments.fetcher import Fetcher
 from harness.environments.locks import CondaPackage, Lock, PythonPackage
 from harness.environments.settings import tool_variables, uv_command
+from harness.environments.tools import tool_lock
 from harness.errors import BadInput, MachineFault
 from harness.files import json_by_lines
+from harness.progress import Progress
 from harness.projects.folders import create_files
-from harness.redaction import is_secret, scrubbed_fields
+from harness.redaction import is_secret, scrubbed_fields, without_credentials
 from harness.reports import markdown, phrases
-from harness.running.runner import Runner
-from harness.spec.model import BUILD_FOLDER, CASE_FOLDER, PREFIX, Case, Environment, Variant
+from harness.running.preparation import PreparedEnvironment
+from harness.running.runner import Conditions, Runner
+from harness.spec.model import (
+    BUILD_FOLDER,
+    CASE_FOLDER,
+    PREFIX,
+    WORKING_FOLDER,
+    Case,
+    Environment,
+    Project,
+    Variant,
+)
+from harness.spec.plan import select_cell
 from harness.spec.versions import unmet
 from harness.text import counted, listed
 from harness.verdicts.confidence import STEADY_ATTEMPTS, attempts_to_see
 from harness.verdicts.identity import Fingerprint
 from harness.verdicts.outcomes import deciding_stack
-from harness.verdicts.results import Cell, Results
+from harness.verdicts.results import RESULTS_FILE, Cell, read_results
 
 _TEMPLATES = Path(__file__).with_name("exported")
-_BUILD_WHEEL = Path(environments.__file__).with_name("programs") / "build_wheel.py"
 # Well-known images with each glibc that an environment may name. The default one has python3 as well.
 _BASES = {
     "2.17": "centos:7",
@@ -44,6 +56,7 @@ _BASES = {
     "2.34": "almalinux:9",
     "2.39": "ubuntu:24.04",
 }
+_NOT_LIBRARIES = ("bash", "coreutils", "grep", "ncurses", "readline", "sed", "tzdata")
 _MICROMAMBA = CondaPackage(
     name="micromamba",
     version="2.9.0",
@@ -54,22 +67,43 @@ _MICROMAMBA = CondaPackage(
 )
 
 
-def export_cell(runner: Runner, case: Case, environment: Environment, results: Results, folder: Path) -> None:
-    """Writes the case's only variant, as the runner would run it, with what `results` know of it."""
+def export_case(
+    project: Project,
+    name: str,
+    environments: Sequence[str],
+    results: Path | None,
+    out: Path | None,
+    conditions: Conditions,
+    progress: Progress,
+) -> Path:
+    """Exports a cell of the project, and gives its folder. No case is run."""
+    case, environment = select_cell(project, name, environments)
+    folder = out or Path(f"{case.name}-{case.variants[0].name}-{environment.name}")
+    usual = project.root / "results" / RESULTS_FILE
+    cells = read_results(results or usual).cells if results or usual.exists() else ()
+    with Runner(conditions, progress, root=project.root, locks=project.locks) as runner:
+        export_cell(runner, case, environment, cells, folder)
+    return folder
+
+
+def export_cell(
+    runner: Runner, case: Case, environment: Environment, cells: Iterable[Cell], folder: Path
+) -> None:
+    """Writes the case's only variant, as the runner would run it, with its measurement if `cells` has one."""
     (variant,) = case.variants
-    fetcher, lock = runner.fetcher, runner.prepared(environment).lock()
+    lock = runner.prepared(environment).lock()
     if lacking := unmet(variant.needs, lock.packages):
         raise BadInput(
             f"{environment.name} lacks {', '.join(lacking)}, so {case.name}/{variant.name} is skipped there.",
             "Name an environment in which the case runs.",
         )
     wanted = runner.fingerprint(case, variant, environment)
-    cell = next((cell for cell in results.cells if _measures(cell, wanted)), None)
+    cell = next((cell for cell in cells if _measures(cell, wanted)), None)
     texts = _texts(case, runner.conditions.applied_to(variant, environment), environment, lock, cell)
     files = {name: text.encode() for name, text in texts.items()}
     # Git keeps no empty folder, and the Dockerfile copies this one.
     files |= {f"case/{name}": content for name, content in (case.files or {".keep": b""}).items()}
-    files |= _environment_files(fetcher, lock)
+    files |= _environment_files(runner.fetcher, runner.prepared(environment))
     create_files(folder, files, {f"case/{name}" for name in case.executables})
 
 
@@ -127,6 +161,7 @@ def _texts(
         PREFIX=PREFIX,
         CASE_FOLDER=CASE_FOLDER,
         BUILD_FOLDER=BUILD_FOLDER,
+        WORKING_FOLDER=WORKING_FOLDER,
         HOME=base.HOME,
         USER_ID=base.USER_ID,
     )
@@ -149,29 +184,40 @@ def _measurement(cell: Cell) -> str:
     return f"{phrases.counts(cell.counts)}{ending}, on {cell.provenance.date[:10]}, on {machine}."
 
 
-def _environment_files(fetcher: Fetcher, lock: Lock) -> dict[str, bytes]:
+def _environment_files(fetcher: Fetcher, prepared: PreparedEnvironment) -> dict[str, bytes]:
+    lock, wheels = prepared.lock(), []
     files = {"environment/install.py": (_TEMPLATES / "install.py").read_bytes()}
-    wheels = []
-    for package in lock.pypi:
-        if package.url and not python_packages.is_remote(package.url):
-            with fetcher.store.scratch() as scratch:
-                content = python_packages.fetch(fetcher, package, scratch).read_bytes()
-            files[f"environment/{package.file}"] = content
-            package = replace(package, url=quote(package.file))
-        wheels.append(package)
+    with ExitStack() as holds:
+        for package in lock.pypi:
+            if file := _private_wheel(fetcher, prepared, package, holds):
+                content = files[f"environment/{file.name}"] = file.read_bytes()
+                pin = {"file": file.name, "url": quote(file.name), "sha256": sha256(content).hexdigest()}
+                package = replace(package, **pin, size=len(content), built_with=(), recipe=None)
+            wheels.append(package)
+        if lock.crates:  # an old cargo cannot read today's registries, so the sources go along
+            files["crates.tar.gz"] = packed(cargo.vendored(fetcher, lock, holds))
+    system = [one for one in tool_lock("base").conda if wheels and one.name not in _NOT_LIBRARIES]
     pins = {"conda": lock.conda, "pypi": wheels, "crates": lock.crates, "libraries": lock.libraries}
     files["environment/lock.json"] = json_by_lines(
-        {"site_packages": lock.site_packages, "installer": _MICROMAMBA, **pins}
+        {"site_packages": lock.site_packages, "installer": _MICROMAMBA, **pins, "system": system}
     )
     if wheels:
         files["requirements.txt"] = "".join(map(_requirement, wheels)).encode()
-    if any(not package.file.endswith(".whl") for package in wheels):
-        files["environment/build_wheel.py"] = _BUILD_WHEEL.read_bytes()
-    if lock.crates:
-        # An old cargo cannot read today's registries, so the sources go along.
-        with ExitStack() as holds:
-            files["crates.tar.gz"] = packed(cargo.vendored(fetcher, lock, holds))
     return files
+
+
+def _private_wheel(
+    fetcher: Fetcher, prepared: PreparedEnvironment, package: PythonPackage, holds: ExitStack
+) -> Path | None:
+    """The file, if nobody else could fetch it: it is built here, is local, or needs a password or a query."""
+    if not package.file.endswith(".whl"):
+        compiler = python_packages.compiler_for(fetcher, prepared.lock(), prepared.isolated)
+        return compiler.wheel(package, lambda: python_packages.source_of(fetcher, package), holds)
+    addresses = {without_credentials(wheel.url): wheel.url for wheel in prepared.environment.wheels}
+    address = addresses.get(package.url or "", package.url)
+    if address and (address != package.url or not python_packages.is_remote(address)):
+        return python_packages.fetch(fetcher, package, holds.enter_context(fetcher.store.scratch()), address)
+    return None
 
 
 def _requirement(package: PythonPackage) -> str:

@@ -44,9 +44,9 @@ class ImageBuilder:
     def has(self, tag: str) -> bool:
         return bool(self._images.identity(tag))
 
-    def provide(self, environment: Environment, lock: Lock, isolated: RunIsolated) -> None:
+    def provide(self, tag: str, environment: Environment, lock: Lock, isolated: RunIsolated) -> None:
         """Sees to it that the daemon has the image, and the registry too if we push."""
-        tag, registry = self.tag(environment, lock), self._registry
+        registry = self._registry
         with self._fetcher.store.making(hold_name(tag)):
             pulled = not self.has(tag) and registry is not None and self._images.pull(registry, tag)
             if not self.has(tag):

@@ -8,6 +8,8 @@ from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple, TypeVar
 
+from msgspec.structs import replace
+
 from harness.engines.engine import Root, hold_name
 from harness.engines.session import pack_files
 from harness.environments import base, prefixes
@@ -18,6 +20,7 @@ from harness.environments.locks import Lock, read_lock, write_lock
 from harness.environments.settings import conda_forge_mirror, index_url
 from harness.errors import BadInput, Broken, Obstacle, Unavailable
 from harness.files import digest_of
+from harness.redaction import withheld
 from harness.running.cores import Cores
 from harness.running.disk import Disk
 from harness.running.image_building import BASE_SIZE, ImageBuilder, base_hash
@@ -59,10 +62,6 @@ def current_lock(environment: Environment, locks: Path, root: Path) -> Lock | No
         return None
 
 
-def has_current_lock(environment: Environment, locks: Path, root: Path) -> bool:
-    return current_lock(environment, locks, root) is not None
-
-
 class Resources(NamedTuple):
     """What all the environments of a run share."""
 
@@ -72,6 +71,7 @@ class Resources(NamedTuple):
     disk: Disk
     images: "Images | None"  # None in the sandbox
     image_builder: ImageBuilder | None  # None where prefixes are mounted on the base
+    variables: dict[str, str]  # of --set-env
 
 
 class PreparedEnvironment:
@@ -81,12 +81,15 @@ class PreparedEnvironment:
         self, environment: Environment, resources: Resources, locks: Path | None, known_lock: Lock | None
     ) -> None:
         """A lock that has to be made is written into the folder `locks`, or without one into the cache."""
-        self._fetcher, self._sessions, self._cores, self._disk, self._images, self._builder = resources
-        self.environment = with_local_hashes(environment, self._fetcher.root)
+        self._fetcher, self._sessions, self._cores, self._disk, self._images, self._builder, given = resources
+        declared = with_local_hashes(environment, self._fetcher.root)
+        # So --set-env holds for the import check and for builds too, and is part of their names in the cache.
+        self.environment = replace(declared, variables=declared.variables | given)
+        self._declared = declared
         self.known_lock = known_lock
         self.repairs = 0  # how often its files were found damaged
         self._locks = locks
-        self._isolated = partial(run_in_prefix, self._sessions, self.environment)
+        self.isolated = partial(run_in_prefix, self._sessions, self.environment)
         self._holds = ExitStack()
         self._guard = threading.RLock()
         self._failure: Broken | Unavailable | None = None
@@ -144,12 +147,16 @@ class PreparedEnvironment:
                 self.release()
 
     def image_tag(self, lock: Lock) -> str | None:
-        return self._builder.tag(self.environment, lock) if self._builder else None
+        """An image that was built without --set-env has the same packages, and is not built again for it."""
+        if self._builder is None:
+            return None
+        plain, own = (self._builder.tag(one, lock) for one in (self._declared, self.environment))
+        return plain if plain == own or self._builder.has(plain) else own
 
     def cost(self, lock: Lock) -> tuple[dict[str, int], int]:
         """What is still to be downloaded, by cache entry, and the bytes that will be stored."""
         store, builder = self._fetcher.store, self._builder
-        if builder and builder.has(builder.tag(self.environment, lock)):
+        if builder and (tag := self.image_tag(lock)) and builder.has(tag):
             return {}, 0
         image_size = lock.installed_size + BASE_SIZE if builder else 0
         if store.has(prefixes.prefix_entry(self.environment, lock)):
@@ -178,7 +185,8 @@ class PreparedEnvironment:
         environment = self.environment
         if self._locks is None and not environment.floating:
             request = (environment.request_digest, environment.imports, environment.base_image)
-            question = ("lock", conda_forge_mirror(), index_url(), *request)
+            settings = (environment.own_modules, withheld(environment.variables))
+            question = ("lock", conda_forge_mirror(), index_url(), *request, *filter(None, settings))
             is_settled = environment.date and environment.date < datetime.now(UTC) - timedelta(days=1)
             lifetime = float("inf") if is_settled else DAY
             return remembered(self._fetcher.store, question, Lock, lifetime, self._resolve)
@@ -197,7 +205,7 @@ class PreparedEnvironment:
             ExitStack() as holds,
             self._fetcher.progress.task(f"locking {name}"),
         ):
-            return lock_environment(self._fetcher, self.environment, self._isolated, holds)
+            return lock_environment(self._fetcher, self.environment, self.isolated, holds)
 
     def _make_root(self, lock: Lock) -> Root:
         environment, tag = self.environment, self.image_tag(lock)
@@ -214,12 +222,12 @@ class PreparedEnvironment:
         )
         folder = None
         with self._cores.turn(counted=False), ExitStack() as parts:
-            if self._builder:
+            if self._builder and tag:
                 if stored:  # an image would keep the damage long after the cache was repaired
                     self._find_damage(lock)
-                self._builder.provide(environment, lock, self._isolated)
+                self._builder.provide(tag, environment, lock, self.isolated)
             else:
-                folder = prefixes.Prefix(self._fetcher, environment, lock, self._isolated, parts).folder()
+                folder = prefixes.Prefix(self._fetcher, environment, lock, self.isolated, parts).folder()
         written()
         return Root(lock.glibc, environment.base_image, prefix=folder, image=tag)
 

@@ -88,8 +88,9 @@ class Runner:
             builder = ImageBuilder(self.images, self.fetcher, registry, pushes)
         self.push_failures = builder.push_failures if builder else []
         disk = Disk(self.fetcher.store, self.images, conditions.max_disk)
-        self._resources = Resources(self.fetcher, self.sessions, self.cores, disk, self.images, builder)
-        self._machine = _describe_machine(self.engine.name, self.engine.version)
+        self._resources = Resources(
+            self.fetcher, self.sessions, self.cores, disk, self.images, builder, conditions.variables
+        )
         self._prepared: dict[str, PreparedEnvironment] = {}
         self._guard = threading.Lock()
 
@@ -156,7 +157,12 @@ class Runner:
         cell = self.repeat(cell, case, variant, environment, choose, one_hang and not exactly)
         # Only now, since a base image has its hash once it has been pulled.
         measured = asdict(self.fingerprint(case, variant, environment))
-        provenance = Provenance(**measured, date=date, machine=self._machine, image=prepared.image_tag(lock))
+        provenance = Provenance(
+            **measured,
+            date=date,
+            machine=_describe_machine(self.engine.name, self.engine.version),
+            image=prepared.image_tag(lock),
+        )
         return replace(cell, provenance=provenance)
 
     def repeat(

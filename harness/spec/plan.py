@@ -3,6 +3,7 @@
 import re
 from collections.abc import Collection, Sequence
 from fnmatch import filter as matching_glob
+from pathlib import Path
 from typing import NamedTuple
 
 from msgspec import Struct
@@ -61,6 +62,15 @@ def select(
     }
     digest = digest_of(conditions, sorted(case_digests.items()))
     return Plan(environments=chosen_environments, cases=chosen_cases, digest=digest)
+
+
+def names_a_reproducer(target: str, project: Path) -> bool:
+    """For commands that take a reproducer or a CASE[/VARIANT]. A case outranks a folder of its name."""
+    path = Path(target.partition("::")[0])
+    is_case = Path(f"{project}/cases/{target.partition('/')[0]}/case.yaml").exists()
+    return path.is_file() or (
+        not is_case and (path.is_dir() or path.suffix in (".py", ".ipynb", ".md", ".sh"))
+    )
 
 
 def select_cell(project: Project, case: str, environments: Sequence[str]) -> tuple[Case, Environment]:

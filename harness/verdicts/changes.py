@@ -142,6 +142,10 @@ def _vanished(nights: Sequence[PastNight], new: Cell, story: str) -> _Finding | 
     failed = max((index for index, night in enumerate(nights) if night.outcome.is_bad), default=None)
     if failed is None:
         return None
+    if new.provenance and new.provenance.cpu_lacks:
+        return (
+            ("noise", f"{story}; this processor cannot show the crash") if nights[-1].outcome.is_bad else None
+        )
     failing, clean = nights[: failed + 1], nights[failed + 1 :]
     so_far = sum(sum(night.counts.values()) for night in clean)
 

@@ -54,6 +54,7 @@ class Provenance(Fingerprint, frozen=True, kw_only=True, omit_defaults=True):
 
     date: str  # as `timestamp` writes it
     machine: Machine
+    cpu_lacks: tuple[str, ...] = ()  # what the crash needs of a CPU, and this machine's does not have
     image: str | None = None  # the tag; one-off questions and the sandbox use no image
 
 
@@ -149,6 +150,7 @@ class VariantInfo(Struct, frozen=True, kw_only=True):
     command: tuple[str, ...] = ()
     variables: dict[str, str] = {}
     needs: dict[str, str] = {}
+    cpu: tuple[str, ...] = ()
     expect: tuple[Expectation, ...] = ()
 
 

@@ -140,3 +140,16 @@ def test_what_cannot_be_exported(starter, arguments, cause):
     refused = crashmatrix("export", "remainder-overflow", *arguments, cwd=starter)
     assert (refused.returncode, cause in refused.stderr) == (2, True), refused.stderr
     assert files_under(starter) == before
+
+
+def test_a_question_is_measured_and_exported_with_its_files(tmp_path):
+    (tmp_path / "data.txt").write_text("8")
+    (tmp_path / "read.py").write_text("import ctypes\nctypes.string_at(int(open('data.txt').read()))\n")
+    crashmatrix("export", "read.py", "--python=3.12", "--out=out", cwd=tmp_path, status=0)
+    files = files_under(tmp_path / "out")
+    assert files["case/data.txt"] == b"8" and b"cp -R /case/. ." in files["reproduce.sh"]
+    assert b"3 of 3 segfault" in files["README.md"]
+
+    (tmp_path / "skips.py").write_text("raise SystemExit(77)")
+    refused = crashmatrix("export", "skips.py", "--python=3.12", "--out=none", cwd=tmp_path, status=3)
+    assert "skipped itself" in refused.stderr and not (tmp_path / "none").exists()

@@ -10,6 +10,7 @@ from harness.running.confirming import confirm, confirm_passes
 from harness.running.runner import Conditions, Runner
 from harness.spec.model import Case, DirectWheel, Environment, Variant
 from harness.verdicts.confidence import Need
+from tests.faults.packages import wheel
 
 PYTHON = Environment(name="python-3.12", python="3.12")
 CRASH = "import ctypes; ctypes.string_at(8)"
@@ -118,3 +119,18 @@ def test_an_environment_that_cannot_be_locked(runners, optional, needs, outcome)
     assert (
         runners("sandbox").measure(replace(case, packages=tuple(needs)), variant, absent).outcome == outcome
     )
+
+
+def test_set_env_holds_for_the_import_check_and_the_build(tmp_path):
+    name, content = wheel("picky", "1", "import os; os.environ['MODE']")
+    (tmp_path / name).write_bytes(content)
+    case, variant, _ = cell_for("import picky; print(open('/build/mode').read())")
+    case = replace(case, build=("sh", "-c", "printf $MODE > /build/mode"))
+
+    def measure(**variables):
+        with Runner(Conditions(engine="sandbox", attempts=1, variables=variables), root=tmp_path) as runner:
+            return runner.measure(case, variant, replace(PYTHON, wheels=(DirectWheel(name),)))
+
+    assert [measure(MODE=mode).attempts[0].stdout for mode in "ab"] == ["a\n", "b\n"]
+    without = measure()
+    assert (without.obstacle, without.exception.type) == ("import-fails", "KeyError")

@@ -6,7 +6,6 @@ import html
 import json
 import os
 import re
-import shutil
 import subprocess
 import sys
 import tarfile
@@ -22,6 +21,9 @@ from urllib.request import urlopen
 HERE = Path(__file__).resolve().parent
 PREFIX = Path("/env")
 PYTHON = str(PREFIX / "bin/python")
+SYSTEM = Path("/opt/system")
+# Wheels may take these for granted, though a slim image has none of them.
+GRAPHICAL = re.compile(rb"\0lib(GL|g(lib|object|thread)-2\.0|X11|Xext|Xrender|ICE|SM)\.so\.\d\0")
 LOCK = json.loads((HERE / "lock.json").read_text("utf-8"))
 
 
@@ -57,13 +59,13 @@ def fetch(package: "dict[str, Any]", folder: Path) -> Path:
     sys.exit(f"Cannot get {target.name}: {problem}")
 
 
-def install_conda(installer: Path, files: "list[Path]", scratch: Path) -> None:
+def install_conda(installer: Path, files: "list[Path]", scratch: Path, prefix: Path) -> None:
     with tarfile.open(str(installer)) as archive:
         archive.extract("bin/micromamba", str(scratch))
     listing = scratch / "explicit.txt"
     listing.write_text("@EXPLICIT\n" + "".join(f"file://{file}\n" for file in files))
-    (PREFIX / "conda-meta").mkdir(parents=True, exist_ok=True)
-    (PREFIX / "conda-meta/history").touch()
+    (prefix / "conda-meta").mkdir(parents=True, exist_ok=True)
+    (prefix / "conda-meta/history").touch()
     command = [
         f"{scratch}/bin/micromamba",
         "install",
@@ -73,22 +75,28 @@ def install_conda(installer: Path, files: "list[Path]", scratch: Path) -> None:
         "--offline",
         "--always-copy",
     ]
-    subprocess.run([*command, "-r", f"{scratch}/root", "-p", str(PREFIX), "-f", str(listing)], check=True)
+    subprocess.run([*command, "-r", f"{scratch}/root", "-p", str(prefix), "-f", str(listing)], check=True)
+
+
+def link_tools_and_libraries() -> None:
+    for soname in LOCK["libraries"]:
+        (PREFIX / "lib/added").mkdir(exist_ok=True)
+        (PREFIX / "lib/added" / soname).symlink_to(f"../{soname}")
     for short, tool in (("cc", "gcc"), ("c++", "g++"), ("ar", "ar"), ("ld", "ld")):
         for program in PREFIX.glob(f"bin/x86_64-conda*-{tool}"):
             if not (PREFIX / "bin" / short).exists():
                 (PREFIX / "bin" / short).symlink_to(program.name)
 
 
-def install_wheel(wheel: Path, prefix: Path) -> None:
+def install_wheel(wheel: Path) -> None:
     """Not with pip: today's rejects some old wheels' metadata, and an old one the tags of newer wheels."""
-    site, programs = prefix / LOCK["site_packages"], prefix / "bin"
+    site, programs = PREFIX / LOCK["site_packages"], PREFIX / "bin"
     places = {
         "purelib": site,
         "platlib": site,
         "scripts": programs,
-        "data": prefix,
-        "headers": prefix / "include",
+        "data": PREFIX,
+        "headers": PREFIX / "include",
     }
     entry_points = configparser.RawConfigParser(strict=False, delimiters="=")
     entry_points.optionxform = str  # type: ignore[assignment]
@@ -112,21 +120,6 @@ def install_wheel(wheel: Path, prefix: Path) -> None:
             (programs / name).chmod(0o755)
 
 
-def build_wheel(package: "dict[str, Any]", source: Path, scratch: Path) -> Path:
-    work = Path(tempfile.mkdtemp(dir=str(scratch)))
-    for tool in package.get("built_with", []):
-        install_wheel(wheel_of(tool, fetch(tool, work), scratch), work)
-    variables = {"PYTHONPATH": str(work / LOCK["site_packages"]), "PATH": f"{work}/bin:{os.environ['PATH']}"}
-    Path("/build").mkdir(exist_ok=True)
-    command = [PYTHON, str(HERE / "build_wheel.py"), str(source)]
-    subprocess.run(command, cwd=str(work), env={**os.environ, **variables}, check=True)
-    return Path(shutil.move(str(next(Path("/build").glob("*.whl"))), str(work)))
-
-
-def wheel_of(package: "dict[str, Any]", file: Path, scratch: Path) -> Path:
-    return file if file.suffix == ".whl" else build_wheel(package, file, scratch)
-
-
 def main() -> None:
     with tempfile.TemporaryDirectory() as name, ThreadPoolExecutor(6) as pool:
         scratch = Path(name)
@@ -137,14 +130,14 @@ def main() -> None:
         installer, *files = conda
         PREFIX.mkdir(exist_ok=True)
         if files:
-            install_conda(installer, files, scratch)
-        for soname in LOCK["libraries"]:
-            (PREFIX / "lib/added").mkdir(exist_ok=True)
-            (PREFIX / "lib/added" / soname).symlink_to(f"../{soname}")
-        os.environ["PATH"] = f"{PREFIX}/bin:{os.environ['PATH']}"
-        # All are built before any is installed, so that a build sees only its own tools.
-        for wheel in [wheel_of(package, next(pypi), scratch) for package in LOCK["pypi"]]:
-            install_wheel(wheel, PREFIX)
+            install_conda(installer, files, scratch, PREFIX)
+        link_tools_and_libraries()
+        for wheel in pypi:
+            install_wheel(wheel)
+        SYSTEM.mkdir(parents=True)
+        libraries = (file for file in (PREFIX / LOCK["site_packages"]).rglob("*.so*") if file.is_file())
+        if LOCK["system"] and any(GRAPHICAL.search(file.read_bytes()) for file in libraries):
+            install_conda(installer, [fetch(package, scratch) for package in LOCK["system"]], scratch, SYSTEM)
 
 
 if __name__ == "__main__":
