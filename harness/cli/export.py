@@ -45,10 +45,10 @@ def export(
     """
     from harness.cli.display import Display
     from harness.projects.exporting import export_case
+    from harness.search.cases import open_project
     from harness.search.exporting import export_question
     from harness.search.request import opened
     from harness.spec.plan import names_a_reproducer
-    from harness.search.cases import open_project
     from harness.text import printable
 
     conditions = measuring.conditions()

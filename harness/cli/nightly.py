@@ -35,7 +35,7 @@ def plan(
     if changed_since is None:
         jobs = all_jobs(loaded, everything, max_jobs)
     else:
-        jobs = touched_jobs(loaded, changed_since, everything, max_jobs, load_project)
+        jobs = touched_jobs(loaded, changed_since, everything, max_jobs)
     typer.echo(msgspec.json.encode(jobs))
 
 

@@ -3,7 +3,7 @@
 import subprocess
 import tarfile
 import tempfile
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
 from msgspec import Struct
@@ -14,6 +14,7 @@ from harness.files import digest_of
 from harness.running.preparation import current_lock
 from harness.spec.model import Case, Environment, Project, Variant
 from harness.spec.plan import select
+from harness.spec.project import load_project
 from harness.spec.versions import unmet
 
 # All jobs together must fit into the 1 MB that GitHub allows the outputs of the job that plans them.
@@ -41,19 +42,18 @@ def all_jobs(project: Project, extended: bool, most: int) -> list[Job]:
     ]
 
 
-def touched_jobs(
-    project: Project, revision: str, extended: bool, most: int, load: Callable[[Path], Project]
-) -> list[Job]:
+def touched_jobs(project: Project, revision: str, extended: bool, most: int) -> list[Job]:
     """The cells that would be measured or rated otherwise than at that git revision. Prose touches none."""
     plan = select(project, extended=extended)
-    old_environments, old_variants = _digests_at(project.root, revision, load)
+    old_environments, old_variants = _digests_at(project.root, revision)
     variants = _variants(plan.cases)
     changed = {name for name, pair in variants.items() if _of_variant(*pair) != old_variants.get(name)}
     touched: dict[str, list[str]] = {}
     for environment in plan.environments:
         # A stale lock counts as a change, and its job says what is wrong.
         lock = current_lock(environment, project.locks, project.root)
-        if _of_environment(environment, lock) != old_environments.get(environment.name):
+        builds_a_tree = any((project.root / wheel.url).is_dir() for wheel in environment.wheels)
+        if builds_a_tree or _of_environment(environment, lock) != old_environments.get(environment.name):
             touched[environment.name] = list(variants)
             continue
         # Without a lock, only a run can tell which cells are skipped.
@@ -88,9 +88,7 @@ def _of_environment(one: Environment, lock: Lock | None) -> str:
     return digest_of(one.request_digest, settings, lock and lock.digest)
 
 
-def _digests_at(
-    root: Path, revision: str, load: Callable[[Path], Project]
-) -> tuple[dict[str, str], dict[str, str]]:
+def _digests_at(root: Path, revision: str) -> tuple[dict[str, str], dict[str, str]]:
     with tempfile.TemporaryDirectory() as scratch:
         archive, folder = Path(scratch, "old.tar"), Path(scratch, "old")
         command = ["git", "archive", f"--output={archive}", "--end-of-options", revision]
@@ -106,7 +104,7 @@ def _digests_at(
         try:
             with tarfile.open(archive) as files:
                 files.extractall(folder, filter=_unless_outside)
-            old = load(folder)
+            old = load_project(folder)
         except (BadInput, tarfile.ReadError):  # there was no valid project, so all of this one is new
             return {}, {}
         environments = {

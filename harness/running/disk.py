@@ -152,7 +152,7 @@ class Disk:
     def _make_room(self, needed: int) -> int:
         """Gives the bytes that are still lacking."""
         wanted = needed + self._promised
-        lacking = self._keep_cache_disk_free(wanted) if needed else 0
+        lacking = self._keep_disks_free(wanted) if needed else 0
         if self._max_disk is not None and (needed or not self._has_counted):
             self._has_counted = True
             lacking = max(lacking, evict(self._inventory, lambda stored: self._excess(stored) + wanted))
@@ -191,6 +191,18 @@ class Disk:
             )
         with suppress(OSError):  # a full disk is reported by whatever needed it
             write_atomically(record, b"%d %d" % (estimate, shutil.disk_usage(self._store.root).used))
+
+    def _keep_disks_free(self, wanted: int) -> int:
+        """The daemon may keep its images on another disk, where evicting the cache would not help."""
+        images, lacking = self._images, self._keep_cache_disk_free(wanted)
+
+        def for_images(stored: list[Stored]) -> int:
+            free = images.free_space() if images else None
+            return 0 if free is None else self._kept_free + wanted - free
+
+        if for_images([]) > 0:
+            lacking = max(lacking, evict(partial(stored_images, self._store, images), for_images))
+        return lacking
 
     def _keep_cache_disk_free(self, wanted: int) -> int:
         def lacking(stored: list[Stored]) -> int:

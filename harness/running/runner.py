@@ -1,8 +1,5 @@
 """measure(): one variant in one environment gives one cell. The matrix and the searches all come here."""
 
-import os
-import platform
-import re
 import threading
 from contextlib import ExitStack
 from pathlib import Path
@@ -33,7 +30,7 @@ from harness.verdicts.confidence import wants_another
 from harness.verdicts.expectations import expectation_for, surprise_in
 from harness.verdicts.identity import Fingerprint, as_run, fingerprint
 from harness.verdicts.observations import Raised
-from harness.verdicts.results import Cell, Machine, Provenance, timestamp
+from harness.verdicts.results import Cell, Provenance, timestamp
 
 if TYPE_CHECKING:
     from harness.engines.images import Images
@@ -81,7 +78,7 @@ class Runner:
             conditions.engine, self.fetcher, self._holds, "docker" if builds_images else "sandbox"
         )
         self.images: Images | None = getattr(self.engine, "images", None)
-        self.cores = Cores(conditions.jobs or len(os.sched_getaffinity(0)))
+        self.cores = Cores(conditions.jobs or self.engine.machine.cores)
         self.sessions = Sessions(self.engine, self.fetcher)
         builder = None
         if self.images and builds_images:
@@ -160,7 +157,8 @@ class Runner:
         provenance = Provenance(
             **measured,
             date=date,
-            machine=_describe_machine(self.engine.name, self.engine.version),
+            machine=self.engine.machine,
+            cpu_lacks=tuple(sorted(set(variant.cpu) - self.engine.cpu_features)),
             image=prepared.image_tag(lock),
         )
         return replace(cell, provenance=provenance)
@@ -233,16 +231,3 @@ def _lacking_without_lock(
 
 def _skipped(cell: Cell, lacking: list[str]) -> Cell:
     return replace(cell, outcome=Outcome.SKIPPED, reason=f"needs {', '.join(lacking)}")
-
-
-def _describe_machine(engine: str, version: str) -> Machine:
-    with Path("/proc/cpuinfo").open() as file:
-        model = re.search(r"^model name\s*: (.*)", file.read(2000), re.MULTILINE)
-    cores = len(os.sched_getaffinity(0))
-    return Machine(
-        cpu=model[1] if model else "unknown",
-        cores=cores,
-        kernel=platform.release(),
-        engine=engine,
-        engine_version=version,
-    )

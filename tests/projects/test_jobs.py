@@ -20,7 +20,7 @@ def widen(folder, size):
 
 
 def touched(folder, most=250):
-    return [job.options for job in touched_jobs(load_project(folder), "HEAD", True, most, load_project)]
+    return [job.options for job in touched_jobs(load_project(folder), "HEAD", True, most)]
 
 
 @pytest.mark.parametrize("size", [1, 7, 250, 251, 700])
@@ -90,4 +90,4 @@ def test_a_wide_change_is_sharded(starter):
 def test_an_unknown_revision_is_refused(starter, revision):
     commit(starter)
     with pytest.raises(BadInput, match="git cannot read the project at"):
-        touched_jobs(load_project(starter), revision, True, 250, load_project)
+        touched_jobs(load_project(starter), revision, True, 250)
