@@ -58,7 +58,8 @@ def _command(variant: Variant) -> str:
 
 
 def _size(size: int) -> str:
-    return f"{size} B" if size % MIB else f"{size // MIB} MiB"
+    units = {"MiB": MIB, "KiB": 1024, "B": 1}
+    return next(f"{size // each} {unit}" for unit, each in units.items() if size % each == 0)
 
 
 def _expectation(expectation: Expectation) -> dict[str, object]:

@@ -152,6 +152,8 @@ class Placement:
         return cell
 
     def _free_name(self, wanted: str, case_name: str) -> str:
+        # A question that pins nothing calls its one environment "default", which says nothing in a table.
+        wanted = case_name if wanted == "default" else wanted
         numbered = (f"{wanted[:70]}-{number}" for number in range(2, len(self._taken) + 3))
         names = map(name_from, (wanted, f"{wanted}-{case_name}", *numbered))
         name = next(name for name in names if name.lower() not in self._taken)
