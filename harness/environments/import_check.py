@@ -1,10 +1,13 @@
 """Importing an environment's packages once, inside an engine, before any case is run in it."""
 
 import io
+import json
+import os
 import tarfile
 from collections.abc import Iterator, Mapping, Sequence
 from importlib.metadata import Distribution, distributions
 from pathlib import Path, PurePosixPath
+from typing import NamedTuple
 
 import msgspec
 from packaging.utils import canonicalize_name
@@ -12,7 +15,7 @@ from packaging.utils import canonicalize_name
 from harness.environments.fetcher import RunIsolated
 from harness.environments.locks import Lock
 from harness.errors import Broken, Obstacle
-from harness.spec.model import CASE_FOLDER
+from harness.spec.model import CASE_FOLDER, PREFIX
 
 _PROGRAM = Path(__file__).with_name("programs") / "check_imports.py"
 _NOT_THE_PACKAGE = {"tests", "test", "docs", "doc", "examples", "benchmarks", "setup", "conftest"}
@@ -39,33 +42,49 @@ class DoesNotImport(Broken):
         self.module, self.missing = first.module, first.missing_module
 
 
+class Compiled(NamedTuple):
+    """The bytecode of the modules that the check loaded, by path in the prefix."""
+
+    new: dict[str, bytes]
+    reused: set[str]  # of what the check was offered
+    private: set[str]  # of the new: made by a package's own loader, and so of no use to other environments
+
+
 def check_imports(
-    root: Path, modules: Sequence[str], variables: Mapping[str, str], isolated: RunIsolated, bytecode: Path
-) -> None:
-    """Raises DoesNotImport, or fills `bytecode` with what Python would have written to the prefix."""
+    root: Path,
+    modules: Sequence[str],
+    variables: Mapping[str, str],
+    isolated: RunIsolated,
+    offered: Mapping[str, str],
+) -> Compiled:
+    """Raises DoesNotImport if a module does not. `offered` says where in the prefix known bytecode waits."""
     settings = ["env", *(f"{name}={value}" for name, value in variables.items())] if variables else []
     command = [*settings, "python", f"{CASE_FOLDER}/{_PROGRAM.name}", *modules]
-    product = isolated(root, command, {_PROGRAM.name: _PROGRAM.read_bytes()})
+    offer = json.dumps({f"{PREFIX}/{path}": f"{PREFIX}/{waiting}" for path, waiting in offered.items()})
+    product = isolated(root, command, {_PROGRAM.name: _PROGRAM.read_bytes(), "compiled.json": offer.encode()})
     if product.failure:
         raise Broken(f"Python does not run: {product.failure}")
     files = dict(_files_in(product.archive))
-    if failures := msgspec.json.decode(files[PurePosixPath("failures.json")], type=list[ImportFailure]):
+    if failures := msgspec.json.decode(files["failures.json"], type=list[ImportFailure]):
         raise DoesNotImport(failures)
-    bytecode.mkdir()
-    for path, content in files.items():
-        if path.parts[0] == "bytecode" and path.suffix == ".pyc":
-            target = bytecode.joinpath(*path.parts[1:])
-            target.parent.mkdir(parents=True, exist_ok=True)
-            target.write_bytes(content)
+    new = {
+        path.removeprefix("bytecode/"): content
+        for path, content in files.items()
+        if path.startswith("bytecode/") and path.endswith(".pyc")
+    }
+    reused, private = (
+        set(os.fsdecode(files.get(name, b"")).split("\n")) for name in ("reused.txt", "private.txt")
+    )
+    return Compiled(new, reused & offered.keys() - new.keys(), private)
 
 
-def _files_in(archive: bytes) -> Iterator[tuple[PurePosixPath, bytes]]:
+def _files_in(archive: bytes) -> Iterator[tuple[str, bytes]]:
     """The archive was made by packages' code, so links and paths that lead out of it are left."""
     with tarfile.open(fileobj=io.BytesIO(archive)) as tar:
         for member in tar:
             path = PurePosixPath(member.name)
             if member.isfile() and ".." not in path.parts and (content := tar.extractfile(member)):
-                yield path, content.read()
+                yield str(path), content.read()
 
 
 def named_modules(root: Path, lock: Lock) -> list[str]:

@@ -3,12 +3,12 @@
 import os
 import stat
 import tarfile
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from itertools import chain
 from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
-from harness.environments.cache.manifests import walk
+from harness.environments.cache.manifests import Manifest, walk
 
 _CHUNK = 1 << 20
 
@@ -51,6 +51,12 @@ def link_layers(layers: Iterable[Layer], root: Path) -> list[tuple[str, Layer, s
         except FileExistsError:
             continue
     return linked
+
+
+def link_recorded(layers: Mapping[Layer, Manifest], root: Path) -> Manifest:
+    """Like `link_layers`, for layers whose files' records are known. Gives those of the linked files."""
+    linked = link_layers(layers, root)
+    return {place: record for place, layer, path in linked if (record := layers[layer].get(path))}
 
 
 def tar_layers(layers: Iterable[Layer]) -> Iterator[bytes]:

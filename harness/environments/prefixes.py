@@ -1,15 +1,18 @@
 """From a lock to a prefix whose packages are known to import."""
 
+import stat
 from collections.abc import Iterator
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import ExitStack
+from functools import partial
 from pathlib import Path
 
 from harness.environments import cargo, conda, python_packages
-from harness.environments.cache.manifests import Manifest, seal
+from harness.environments.bytecode import compile_imports, shared_sources
+from harness.environments.cache.manifests import Manifest
 from harness.environments.fetcher import Fetcher, RunIsolated
 from harness.environments.import_check import DoesNotImport, ImportFailure, check_imports, named_modules
-from harness.environments.layers import Layer, link_layers
+from harness.environments.layers import Layer, link_recorded
 from harness.environments.locks import Lock, PythonPackage
 from harness.environments.tools import host_entry, tool_lock
 from harness.errors import Broken
@@ -26,8 +29,9 @@ _FETCHED_AT_ONCE = 6
 
 def prefix_entry(environment: Environment, lock: Lock) -> str:
     """The prefix's name in the cache. It goes into published tags, so no secret is hashed into it."""
-    variables = [withheld(environment.variables)] if environment.variables else []
-    inputs = digest_of(lock.digest, lock.named, environment.imports, environment.base_image, *variables)
+    # These count only where they are set, so that every other prefix and image keeps its name.
+    optional = filter(None, (withheld(environment.variables), not environment.checks_imports))
+    inputs = digest_of(lock.digest, lock.named, environment.imports, environment.base_image, *optional)
     return f"prefix-{inputs[:24]}"
 
 
@@ -82,6 +86,11 @@ class Prefix:
         finally:
             wait(self._parts or ())  # they add to `holds`, which the caller is about to close
 
+    def size(self) -> int:
+        """The bytes of the installed files."""
+        records = self._fetcher.store.records_below(self.folder()).values()
+        return sum(record.size for record in records if stat.S_ISREG(record.mode))
+
     def _start_parts(self) -> list[Future[list[Layer]]]:
         fetcher, lock, holds = self._fetcher, self._lock, self._holds
         pool = ThreadPoolExecutor(_FETCHED_AT_ONCE)
@@ -118,22 +127,24 @@ class Prefix:
     def _assemble(self, entry: Path) -> Manifest:
         """Links the parts into `entry`/root, and imports the packages. Gives the linked files' records."""
         self._parts = self._parts or self._start_parts()
-        root, records = entry / "root", {}
+        root, store = entry / "root", self._fetcher.store
         layers = [layer for part in self._parts for layer in part.result()]
-        recorded = {layer: self._fetcher.store.records_below(layer.source) for layer in layers}
-        for place, layer, path in link_layers(layers, root):
-            if record := recorded[layer].get(path):
-                records[f"root/{place}"] = record
+        linked = link_recorded({layer: store.records_below(layer.source) for layer in layers}, root)
         for folder in (entry, root):
             folder.chmod(0o755)
-        if self._lock.python is None:
-            return records
-        modules = list(dict.fromkeys([*self._environment.imports, *named_modules(root, self._lock)]))
-        if modules:
-            with self._fetcher.progress.task(f"importing {', '.join(modules)}"):
-                check_imports(root, modules, self._lock.variables, self._isolated, entry / "bytecode")
-            compiled = seal(entry / "bytecode", {})
-            records |= {f"bytecode/{path}": record for path, record in compiled.items()}
-            for place, _, path in link_layers([Layer(entry / "bytecode")], root):
-                records[f"root/{place}"] = compiled[path]
-        return records
+        compiled = self._check_imports(root, linked, entry / "bytecode")
+        linked |= link_recorded({Layer(entry / "bytecode"): compiled}, root)
+        folders = {"root": linked, "bytecode": compiled}
+        return {f"{name}/{path}": record for name, files in folders.items() for path, record in files.items()}
+
+    def _check_imports(self, root: Path, files: Manifest, target: Path) -> Manifest:
+        """Imports the packages that were asked for, and fills `target` with their bytecode."""
+        environment, lock = self._environment, self._lock
+        if lock.python is None or not environment.checks_imports:
+            return {}
+        if not (modules := list(dict.fromkeys([*environment.imports, *named_modules(root, lock)]))):
+            return {}
+        sources = shared_sources(files, lock.python, environment.variables | lock.variables)
+        check = partial(check_imports, root, modules, lock.variables, self._isolated)
+        with self._fetcher.progress.task(f"importing {', '.join(modules)}"):
+            return compile_imports(self._fetcher.store.shared, sources, root, target, check)

@@ -11,6 +11,7 @@ import zipfile
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from importlib.metadata import Distribution
+from itertools import chain
 from pathlib import Path, PurePosixPath
 from typing import cast
 
@@ -18,12 +19,11 @@ from isal import igzip_lib
 from isal.isal_zlib import crc32
 from packaging.requirements import InvalidRequirement, Requirement
 
-from harness.environments.cache.manifests import FileRecord, Manifest, open_mode
+from harness.environments.cache.manifests import FILE_TIME, FileRecord, Manifest, open_mode
+from harness.environments.cache.shared_files import SharedFiles, content_key
 from harness.errors import Broken
 from harness.spec.model import PREFIX
 
-# Bytecode records its source's time, so every copy of a file needs the same one.
-_FILE_TIME = 946684800 * 10**9
 _CHUNK = 1 << 20
 _LARGE = 8 * _CHUNK
 _SCRIPTS = "root/bin"
@@ -39,8 +39,11 @@ _DAMAGED = (zipfile.BadZipFile, cast(type[Exception], igzip_lib.IsalError), stru
 _PYTHON = f"{PREFIX}/bin/python"
 
 
-def unpack_wheel(wheel: Path, target: Path) -> Manifest:
-    """Fills `target`/site for site-packages and `target`/root for the prefix. Gives the files' records."""
+def unpack_wheel(wheel: Path, target: Path, shared: SharedFiles | None = None) -> Manifest:
+    """Fills `target`/site for site-packages and `target`/root for the prefix. Gives the files' records.
+
+    A file that `shared` has from another wheel is linked instead of being written.
+    """
     try:
         with zipfile.ZipFile(wheel) as archive, wheel.open("rb") as raw:
             members = {_place(item.filename): item for item in archive.infolist() if not item.is_dir()}
@@ -48,8 +51,13 @@ def unpack_wheel(wheel: Path, target: Path) -> Manifest:
                 (target / folder).mkdir(parents=True, exist_ok=True)
 
             def extract(place: str) -> FileRecord:
-                member = members[place]
-                return _write(member, _inflated(archive, raw.fileno(), member), f"{target}/{place}")
+                member, path = members[place], f"{target}/{place}"
+                # Scripts are rewritten below.
+                is_shared = shared is not None and not place.startswith(_SCRIPTS)
+                record = _record(member, place, _stored(raw.fileno(), member) if is_shared else None)
+                if not (shared and is_shared and shared.link(record, path)):
+                    _write(record, _inflated(archive, raw.fileno(), member), path)
+                return record
 
             # Threads help with large files only; with small ones they contend for the interpreter.
             with ThreadPoolExecutor(os.cpu_count()) as pool:
@@ -72,38 +80,48 @@ def _place(member: str) -> str:
     return "/".join(["site", *parts])
 
 
+def _stored(descriptor: int, member: zipfile.ZipInfo) -> Iterator[bytes]:
+    """A member's data as it lies in the archive."""
+    # It follows a header of 30 bytes, which ends with the lengths of two more fields.
+    lengths = struct.unpack("<HH", os.pread(descriptor, 4, member.header_offset + 26))
+    start = member.header_offset + 30 + sum(lengths)
+    end = start + member.compress_size
+    for offset in range(start, end, _CHUNK):
+        yield os.pread(descriptor, min(_CHUNK, end - offset), offset)
+
+
 def _inflated(archive: zipfile.ZipFile, descriptor: int, member: zipfile.ZipInfo) -> Iterator[bytes]:
     """A member's content. ISA-L inflates about three times as fast as the zlib that zipfile uses."""
     if member.compress_type != zipfile.ZIP_DEFLATED:
         with archive.open(member) as source:
             yield from iter(lambda: source.read(_CHUNK), b"")
         return
-    # The data follows a header of 30 bytes, which ends with the lengths of two more fields.
-    start = (
-        member.header_offset
-        + 30
-        + sum(struct.unpack("<HH", os.pread(descriptor, 4, member.header_offset + 26)))
-    )
-    end = start + member.compress_size
     inflater = igzip_lib.IgzipDecompressor()
-    for offset in range(start, end, _CHUNK):
-        yield inflater.decompress(os.pread(descriptor, min(_CHUNK, end - offset), offset), 4 * _CHUNK)
+    for chunk in _stored(descriptor, member):
+        yield inflater.decompress(chunk, 4 * _CHUNK)
         while not inflater.eof and (more := inflater.decompress(b"", 4 * _CHUNK)):
             yield more
 
 
-def _write(member: zipfile.ZipInfo, chunks: Iterator[bytes], path: str) -> FileRecord:
-    checksum = 0
-    with open(path, "wb") as file:
-        for chunk in chunks:
-            file.write(chunk)
-            checksum = crc32(chunk, checksum)
-        if (file.tell(), checksum) != (member.file_size, member.CRC):
-            raise ValueError(f"{member.filename} is damaged")
+def _record(member: zipfile.ZipInfo, place: str, stored: Iterator[bytes] | None) -> FileRecord:
+    """Its key comes of the compressed data, so that a file that is shared need not be inflated."""
     mode = open_mode(stat.S_IFREG | (stat.S_IXUSR if member.external_attr >> 16 & 0o111 else 0))
-    os.chmod(path, mode)
-    os.utime(path, ns=(_FILE_TIME, _FILE_TIME))
-    return mode, member.file_size, _FILE_TIME, checksum
+    # The place counts: the loader takes two names of one file for one library, and bytecode names its path.
+    about = repr((place, mode, member.compress_type)).encode()
+    key = content_key(chain([about], stored)) if stored else ""
+    return FileRecord(mode, member.file_size, FILE_TIME, member.CRC, key)
+
+
+def _write(record: FileRecord, chunks: Iterator[bytes], path: str) -> None:
+    size = checksum = 0
+    with open(path, "xb") as file:
+        for chunk in chunks:
+            size += file.write(chunk)
+            checksum = crc32(chunk, checksum)
+    if (size, checksum) != (record.size, record.checksum):
+        raise ValueError(f"{os.path.basename(path)} is damaged")
+    os.chmod(path, record.mode)
+    os.utime(path, ns=(record.time, record.time))
 
 
 def _write_scripts(distribution: Distribution, folder: Path) -> None:

@@ -7,14 +7,24 @@ from contextlib import ExitStack, suppress
 from pathlib import Path
 
 from isal.isal_zlib import crc32
+from msgspec import Struct
 
-# A file's mode, size, time of modification in nanoseconds, and CRC-32. Of a folder only the mode counts.
-# It is a plain tuple because an environment has ten thousand, which are decoded at each use.
-FileRecord = tuple[int, int, int, int]
-Manifest = dict[str, FileRecord]  # by path, relative to the entry
-
-FOLDER: FileRecord = (stat.S_IFDIR | 0o755, 0, 0, 0)
+# Bytecode records its source's time, so every copy of a wheel's file gets this one.
+FILE_TIME = 946684800 * 10**9
 _CHUNK = 1 << 18
+
+
+class FileRecord(Struct, frozen=True, array_like=True, omit_defaults=True, gc=False):
+    """A file, link or folder as it was made. Of a folder only the mode counts."""
+
+    mode: int
+    size: int
+    time: int  # of modification, in nanoseconds
+    checksum: int  # CRC-32
+    key: str = ""  # under which other entries may share the file
+
+
+Manifest = dict[str, FileRecord]  # by path, relative to the entry
 
 
 def walk(folder: Path | str) -> Iterator[os.DirEntry[str]]:
@@ -53,8 +63,12 @@ def is_intact(folder: Path, manifest: Manifest, *, fully: bool) -> bool:
         stack.callback(os.close, descriptor)
         for path, record in manifest.items():
             found = os.stat(path, dir_fd=descriptor, follow_symlinks=False)
-            looks_the_same = (found.st_mode, found.st_size, found.st_mtime_ns) == record[:3]
-            if (fully or not looks_the_same) and not _has_content(f"{folder}/{path}", found, record):
+            looks_the_same = (
+                found.st_mtime_ns == record.time
+                and found.st_size == record.size
+                and found.st_mode == record.mode
+            )
+            if (fully or not looks_the_same) and not has_content(f"{folder}/{path}", record):
                 return False
         return not fully or sum(1 for _ in walk(folder)) == len(manifest)
     return False
@@ -66,20 +80,20 @@ def _record(child: os.DirEntry[str]) -> FileRecord:
     if mode != found.st_mode:
         os.chmod(child.path, mode)
     if stat.S_ISDIR(mode):
-        return FOLDER
-    return mode, found.st_size, found.st_mtime_ns, _checksum(child.path, mode)
+        return FileRecord(mode, 0, 0, 0)
+    return FileRecord(mode, found.st_size, found.st_mtime_ns, _checksum(child.path, mode))
 
 
-def _has_content(path: str, found: os.stat_result, record: FileRecord) -> bool:
+def has_content(path: str, record: FileRecord) -> bool:
     """Compares a file with its record. A mode or time that copying the cache has lost is put back."""
-    mode, size, time, checksum = record
+    found, mode, time = os.lstat(path), record.mode, record.time
     if stat.S_IFMT(found.st_mode) != stat.S_IFMT(mode):
         return False
     if found.st_mode != mode:
         os.chmod(path, mode)
     if stat.S_ISDIR(mode):
         return True
-    if found.st_size != size or _checksum(path, mode) != checksum:
+    if found.st_size != record.size or _checksum(path, mode) != record.checksum:
         return False
     if found.st_mtime_ns != time:  # bytecode is valid only for a source of the time that it names
         os.utime(path, ns=(time, time), follow_symlinks=False)

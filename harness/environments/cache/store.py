@@ -16,7 +16,10 @@ from pathlib import Path
 import msgspec
 import platformdirs
 
+from harness.environments.cache.holds import Holds
+from harness.environments.cache.listings import kept_listing, list_files
 from harness.environments.cache.manifests import Manifest, is_intact, open_mode, seal, walk
+from harness.environments.cache.shared_files import SharedFiles
 from harness.environments.faults import FULL_DISK, full_disk
 from harness.errors import BadInput
 from harness.files import digest_of, write_atomically
@@ -25,6 +28,7 @@ __all__ = ["MOVE_THE_CACHE", "Store", "disk_share", "open_to_all", "walk"]
 
 MOVE_THE_CACHE = "Name another folder in CRASHMATRIX_CACHE."
 _NO_ROOM = 1 << 20
+_PARTIAL, _DAMAGED = ".partial", ".damaged"  # endings of the folders beside an entry
 
 
 class Store:
@@ -35,6 +39,7 @@ class Store:
         self.entries = self.root / "crashmatrix-entries"
         self.records = self.root / "crashmatrix-records"
         self._locks = self.root / "crashmatrix-locks"
+        self.shared = SharedFiles(self.root / "crashmatrix-files")
         # Sees each new entry before it is kept, and may refuse it by raising.
         self.admit: Callable[[Path], None] = lambda folder: None
         self._checked: set[str] = set()
@@ -48,6 +53,8 @@ class Store:
                     raise
             if not (folder.is_dir() and os.access(folder, os.W_OK)):
                 raise BadInput(f"Cannot write to the cache, {self.root}.", MOVE_THE_CACHE)
+        self._holds = Holds(self._locks / "holds")
+        self.unless_held = self._holds.unless_held
 
     @property
     def identity(self) -> str:
@@ -66,7 +73,7 @@ class Store:
         """Reads every file of those entries that are there. `get` makes the damaged ones again."""
         is_damaged = False
         for name in names:
-            with self._flock(f"{name}.use", fcntl.LOCK_SH):
+            with self._holds.holding(name):
                 is_damaged |= self.has(name) and not self._check(name, fully=True)
         return is_damaged
 
@@ -83,7 +90,7 @@ class Store:
 
     def workspace(self, name: str, holds: ExitStack) -> Path:
         """An entry that another program manages as a cache of its own. Its files are never checked."""
-        holds.callback(self.listing(name).unlink, missing_ok=True)
+        holds.callback(self._listing_file(name).unlink, missing_ok=True)
         self.hold(name, holds)
         (self.entries / name).mkdir(exist_ok=True)
         (self.entries / name).chmod(0o755)
@@ -121,13 +128,16 @@ class Store:
         with self._partial(name) as partial:
             known = make(partial) or {}
             self.admit(partial)
-            manifest = msgspec.msgpack.encode(seal(partial, known))
+            manifest = seal(partial, known)
+            self.shared.add(partial, manifest)
             if os.path.lexists(entry):
                 # Containers may have the damaged copy mounted, so it stays until no run holds its name.
-                entry.rename(self.entries / f"{name}~{os.urandom(4).hex()}.partial")
-            write_atomically(self.manifest_file(name), manifest)
+                (damaged := self.entries / f"{name}{_DAMAGED}").mkdir(exist_ok=True)
+                entry.rename(damaged / os.urandom(4).hex())
+            write_atomically(self.manifest_file(name), msgspec.msgpack.encode(manifest))
             partial.rename(entry)
         self._checked.add(name)
+        kept_listing(entry, self._listing_file(name), manifest)
 
     @contextmanager
     def scratch(self) -> Iterator[Path]:
@@ -136,93 +146,114 @@ class Store:
             yield holds.enter_context(self._partial(self.token("scratch", holds)))
 
     def token(self, kind: str, holds: ExitStack) -> str:
-        """A new name, which is held until `holds` closes or the process dies."""
+        """A new name, of which `is_held` is true until `holds` closes or the process dies."""
         name = f"{kind}-{os.urandom(8).hex()}"
-        holds.callback((self._locks / f"{name}.use").unlink, missing_ok=True)
+        holds.callback(self._marker(name).unlink, missing_ok=True)
         self.hold(name, holds)
+        holds.enter_context(_flock(self._marker(name), fcntl.LOCK_SH))
         return name
 
     def is_held(self, name: str) -> bool:
-        return (self._locks / f"{name}.use").exists() and not self.unless_held(name, lambda: None)
+        """Whether a live run has this token, or is making this entry."""
+        try:
+            with self._marker(name).open("rb") as file:
+                fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except (FileNotFoundError, BlockingIOError) as error:
+            return isinstance(error, BlockingIOError)
+        return False
 
     def hold(self, name: str, holds: ExitStack) -> None:
-        holds.enter_context(self._flock(f"{name}.use", fcntl.LOCK_SH))
-        os.utime(self._locks / f"{name}.use")
+        """Keeps an entry from being removed until `holds` closes, and marks it as just used."""
+        holds.enter_context(self._holds.holding(name))
+        self._marker(name).touch()
 
     def last_used(self, name: str) -> float:
-        marker = self._locks / f"{name}.use"
+        marker = self._marker(name)
         return marker.stat().st_mtime if marker.exists() else 0
+
+    def _marker(self, name: str) -> Path:
+        return self._locks / f"{name}.use"
 
     @contextmanager
     def making(self, name: str) -> Iterator[None]:
         """Makes other threads and runs wait, instead of making the same thing."""
-        with self._flock(f"{name}.make", fcntl.LOCK_EX):
+        with _flock(self._locks / f"{name}.make", fcntl.LOCK_EX):
             yield
 
-    def unless_held(self, name: str, remove: Callable[[], object]) -> bool:
-        try:
-            with self._flock(f"{name}.use", fcntl.LOCK_EX | fcntl.LOCK_NB):
-                remove()
-        except BlockingIOError:
-            return False
-        return True
-
     def remove(self, name: str) -> bool:
-        """Removes an entry and any half-made copy, unless a run holds it."""
+        """Removes an entry and any half-made copy, unless a run holds it. It works on a full disk."""
 
         def remove() -> None:
-            # It creates nothing, so that it works on a full disk.
-            self._remove_partials(name)
+            manifest = self._read_manifest(name) or {}
+            self._remove_remains(name)
             if self.has(name):
-                (self.entries / name).replace(self.entries / f"{name}.partial")
-                self._remove_partials(name)
-            for file in (self.listing(name), self.manifest_file(name)):
+                _remove_tree((self.entries / name).replace(self.entries / f"{name}{_PARTIAL}"))
+            self.shared.drop_unused({record.key for record in manifest.values() if record.key})
+            for file in (self._listing_file(name), self.manifest_file(name)):
                 file.unlink(missing_ok=True)
 
-        return self.unless_held(name, remove)
+        return not self.is_held(name) and self.unless_held(name, remove)
 
     def names(self) -> list[str]:
-        return sorted({_owner(entry) for entry in self.entries.iterdir()})
+        return sorted(
+            {name.removesuffix(_PARTIAL).removesuffix(_DAMAGED) for name in os.listdir(self.entries)}
+        )
 
     def sweep(self) -> None:
         """Removes what killed runs left half made, and the damaged copies of entries that were made again."""
-        for name in {_owner(partial) for partial in self.entries.glob("*.partial")}:
-            self.unless_held(name, functools.partial(self._remove_partials, name))
+        for name in {entry.stem for entry in self.entries.iterdir() if entry.suffix in (_PARTIAL, _DAMAGED)}:
+            if not self.is_held(name):
+                self.unless_held(name, functools.partial(self._remove_remains, name))
 
-    def _remove_partials(self, name: str) -> None:
-        for partial in (self.entries / f"{name}.partial", *self.entries.glob(f"{name}~*.partial")):
-            shutil.rmtree(partial, ignore_errors=True)
+    def _remove_remains(self, name: str) -> None:
+        remains = [
+            folder for end in (_PARTIAL, _DAMAGED) if (folder := self.entries / f"{name}{end}").exists()
+        ]
+        for folder in remains:
+            _remove_tree(folder)
+        if remains and not name.startswith("scratch-"):  # no manifest says which files they shared
+            self.shared.drop_unused()
 
-    def listing(self, name: str) -> Path:
-        """Where the list of an entry's files is kept, once its size has been asked for."""
+    def listing(self, name: str) -> bytes:
+        """The inode and size of each file of an entry, and of its half-made or damaged copies."""
+        remains = (list_files(self.entries / f"{name}{end}", {}) for end in (_PARTIAL, _DAMAGED))
+        return kept_listing(self.entries / name, self._listing_file(name), {}) + b"".join(remains)
+
+    def _listing_file(self, name: str) -> Path:
         return self._locks / f"{name}.files"
 
     @contextmanager
     def _partial(self, name: str) -> Iterator[Path]:
-        partial = self.entries / f"{name}.partial"
-        shutil.rmtree(partial, ignore_errors=True)
-        partial.mkdir()
-        try:
-            yield partial
-        except Exception as error:
-            # Tools report a full disk in many ways, and none may be taken for the environment's fault.
-            if shutil.disk_usage(self.root).free < _NO_ROOM:
-                raise full_disk() from error
-            raise
-        finally:
-            shutil.rmtree(partial, ignore_errors=True)
-
-    @contextmanager
-    def _flock(self, name: str, mode: int) -> Iterator[None]:
-        # The kernel releases these when a run dies, and has the shared mode that holding needs.
-        with (self._locks / name).open("ab") as file:
-            fcntl.flock(file, mode)
-            yield
+        partial = self.entries / f"{name}{_PARTIAL}"
+        with _flock(self._marker(name), fcntl.LOCK_SH):
+            _remove_tree(partial)
+            partial.mkdir()
+            try:
+                yield partial
+            except Exception as error:
+                # Tools report a full disk in many ways, and none may be taken for the environment's fault.
+                if shutil.disk_usage(self.root).free < _NO_ROOM:
+                    raise full_disk() from error
+                raise
+            finally:
+                _remove_tree(partial)
 
 
-def _owner(folder: Path) -> str:
-    """The name of the entry of which this is the whole, a half-made or a damaged copy."""
-    return folder.name.removesuffix(".partial").partition("~")[0]
+@contextmanager
+def _flock(path: Path, mode: int) -> Iterator[None]:
+    with path.open("ab") as file:
+        fcntl.flock(file, mode)
+        yield
+
+
+def _remove_tree(folder: Path) -> None:
+    shutil.rmtree(folder, ignore_errors=True)
+    if folder.exists():  # a build may have left folders that their owner cannot write to
+        with suppress(OSError):
+            for child in walk(folder):
+                if child.is_dir(follow_symlinks=False):
+                    os.chmod(child.path, 0o700)
+        shutil.rmtree(folder, ignore_errors=True)
 
 
 def disk_share(folder: Path) -> int:

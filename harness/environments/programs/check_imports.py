@@ -1,6 +1,8 @@
 """Imports each module in a process of its own, inside an engine. It must run on Python 3.5.
 
 It leaves /build/failures.json, and under /build/bytecode what Python would have written to the prefix.
+Bytecode that compiled.json offers is not compiled again, and is listed in /build/reused.txt.
+Bytecode that a package's own loader or compiler made is listed in /build/private.txt.
 """
 
 import contextlib
@@ -14,19 +16,37 @@ from importlib.machinery import SourceFileLoader
 
 PREFIX = "/env/"
 read_file = SourceFileLoader.get_data
+usual_compilers = (SourceFileLoader.source_to_code, compile)
+with open(os.path.join(os.path.dirname(__file__), "compiled.json")) as offer:
+    compiled = json.load(offer)
 
 
 def redirected(path: str) -> str:
     return "/build/bytecode/" + path[len(PREFIX) :]
 
 
+def compiles_as_usual(loader: SourceFileLoader) -> bool:
+    return type(loader) is SourceFileLoader and (SourceFileLoader.source_to_code, compile) == usual_compilers
+
+
+def note(listing: str, path: str) -> None:
+    with open(listing, "ab") as file:
+        file.write(os.fsencode(path[len(PREFIX) :]) + b"\n")
+
+
 def get_data(loader: SourceFileLoader, path: str) -> bytes:
-    is_ours = path.startswith(PREFIX) and os.path.exists(redirected(path))
-    return read_file(loader, redirected(path) if is_ours else path)
+    if path.startswith(PREFIX) and os.path.exists(redirected(path)):
+        return read_file(loader, redirected(path))
+    if path in compiled and compiles_as_usual(loader) and not sys.dont_write_bytecode:
+        note("/build/reused.txt", path)
+        return read_file(loader, compiled[path])
+    return read_file(loader, path)
 
 
 def set_data(loader: SourceFileLoader, path: str, data: bytes, **options: int) -> None:
     if path.startswith(PREFIX):
+        if not compiles_as_usual(loader):
+            note("/build/private.txt", path)
         os.makedirs(os.path.dirname(redirected(path)), exist_ok=True)
         with open(redirected(path) + ".part", "wb") as file:
             file.write(data)
