@@ -8,6 +8,7 @@ from msgspec import Struct
 
 from harness.reports.evidence import deciding_attempt, is_packaged, worth_showing
 from harness.spec.outcomes import Outcome
+from harness.triage.source_lines import SourceLine
 from harness.verdicts import symbols
 from harness.verdicts.memory_errors import NULL_PAGES, FaultKind, InvalidAccess, invalid_accesses
 from harness.verdicts.observations import Attempt, Frame, Stack
@@ -26,14 +27,6 @@ _WAITS_FOR_A_THREAD = re.compile(
 )
 _WAKES_BY_ITSELF = re.compile(r"sleep")
 _FRAMES_OF_A_WAIT = 6
-
-
-class SourceLine(Struct, frozen=True):
-    """A line of native code, with the lines around it."""
-
-    file: str
-    line: int
-    context: dict[int, str]
 
 
 class Cause(Struct, frozen=True, kw_only=True):

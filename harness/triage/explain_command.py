@@ -3,7 +3,6 @@
 from msgspec.structs import replace
 
 from harness.search.grid import only_point, run_point
-from harness.search.notes import notes_on
 from harness.search.replies import Reply, keeping, results_from
 from harness.search.request import Request, Search
 from harness.search.setups import Setups
@@ -29,15 +28,14 @@ def explain_reproducer(search: Search, budget: float) -> Reply:
     setups = Setups(question, search.releases, [point])
     trial = run_point(trials, setups, point, trials.reproducer.variant, one_hang=True)
     found = Explanation(trials.case, trial.cell, cause_in_plain_run(trial.cell))
-    notes = [*question.notes, *notes_on(search.request, [trial])]
 
     def reply() -> Reply:
         return Reply(
             results=results_from(trials, [trial]),
-            lines=[*explanation_lines(found), *notes],
+            lines=[*explanation_lines(found), *question.notes],
             fields={
                 "cause": found.cause,
-                "notes": found.notes + notes,
+                "notes": [*found.notes, *question.notes],
                 "markdown": explanation_markdown(found),
             },
             status=0 if found.is_answer else 3,

@@ -14,7 +14,8 @@ from harness.running.runner import Runner
 from harness.running.time_limits import OutOfTime, time_limit
 from harness.spec.model import Case, Environment, Flavour
 from harness.spec.outcomes import Outcome
-from harness.triage.causes import Cause, Method, SourceLine, cause_in_checked_run, cause_in_plain_run
+from harness.triage.causes import Cause, Method, cause_in_checked_run, cause_in_plain_run
+from harness.triage.source_lines import source_line
 from harness.verdicts.memory_errors import ASAN_FORMAT, FaultKind, first_invalid_access
 from harness.verdicts.results import Cell
 from harness.verdicts.symbols import plain_module
@@ -23,7 +24,6 @@ from harness.verdicts.symbols import plain_module
 _SETTLED = (FaultKind.STACK_OVERFLOW, FaultKind.DIVISION)
 _NO_MEMORY_FAULT = (Outcome.HANG, Outcome.OOM, Outcome.KILLED)
 _PATIENCE = 20  # seconds that memcheck goes on after its first finding, which may be a harmless read
-_CONTEXT = 2  # lines on each side of the source line
 
 
 @dataclass
@@ -91,11 +91,7 @@ class _Investigation:
             return
         self.step = "the search for the sources"
         if file := NativeSources(self.runner, self.found.case, environment).file_of(site):
-            path, content = file
-            lines = enumerate(content.decode(errors="replace").split("\n"), start=1)
-            context = {number: text.rstrip() for number, text in lines if abs(number - site.line) <= _CONTEXT}
-            if site.line in context:
-                self.found.cause = replace(self.found.cause, source=SourceLine(path, site.line, context))
+            self.found.cause = replace(self.found.cause, source=source_line(*file, site.line))
 
     def rebuild_if_it_helps(self) -> None:
         """With AddressSanitizer if the fault is still hidden, and with symbols if only its line is."""
@@ -132,7 +128,7 @@ class _Investigation:
         elif flavour == "symbols" and not (cause.site and cause.site.file):
             note(f"The fault reproduced in {what}, but that has no line numbers either.")
         else:
-            note(f"The first stack is from {what}.")
+            note(f"The fault's stack and line are from {what}.")
             self.found.cause = cause
             self.read_source_line(rebuilt)
         return None

@@ -62,7 +62,7 @@ def _excerpts(explanation: Explanation) -> Iterator[Excerpt]:
         }
         for title, frames in stacks.items():
             if frames:
-                yield Excerpt(title, [frame_text(frame) for frame in frames[:_MOST_FRAMES]])
+                yield Excerpt(title, [*dict.fromkeys(map(frame_text, frames))][:_MOST_FRAMES])
     yield Excerpt(f"Plain runs in {plain.environment}: {counts(plain.counts)}.")
     places = {each.site and plain_function(each.site.function) for each in (cause, victim)}
     is_shown_above = is_news and len(places) == 1 and None not in places
@@ -70,6 +70,8 @@ def _excerpts(explanation: Explanation) -> Iterator[Excerpt]:
     if hang:
         yield from _other_threads(hang)
     yield from map(Excerpt, explanation.notes)
+    if not explanation.is_answer:
+        yield Excerpt("If the crash is rare, `crashmatrix try` with --hunt or --vary may bring it out.")
 
 
 def _other_threads(hang: Hang) -> Iterator[Excerpt]:

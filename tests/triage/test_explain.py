@@ -8,6 +8,7 @@ from harness.spec.model import CASE_FOLDER, Case, Environment, Variant
 from harness.triage.causes import cause_in_checked_run
 from harness.triage.explaining import explain
 from harness.triage.explanation_text import explanation_lines
+from harness.triage.source_lines import SourceLine, source_line
 from harness.verdicts.memory_errors import FOUND
 from harness.verdicts.observations import Attempt
 from tests.commands import crashmatrix
@@ -116,6 +117,24 @@ AFTER, FREED = "0 bytes after a block of size 8 alloc", "0 bytes inside a block 
 def test_only_an_access_that_can_lead_to_the_crash_is_its_cause(errors, kind):
     cause = cause_in_checked_run(reported(*errors), cell("segfault"), "memcheck")
     assert (cause and cause.kind) == kind
+
+
+CYTHON = b"""static int f(void) {
+  /* "lib/sum.pyx":12
+ *     for i in range(n):
+ *         total += values[i]             # <<<<<<<<<<<<<<
+ *     return total
+ */
+  total += values[i];
+}
+static void helper(void) { crash(); }
+"""
+
+
+def test_a_line_that_cython_wrote_is_shown_as_the_line_that_it_came_from():
+    context = {11: "    for i in range(n):", 12: "        total += values[i]", 13: "    return total"}
+    assert source_line("sum.c", CYTHON, 7) == SourceLine("lib/sum.pyx", 12, context)
+    assert (source_line("sum.c", CYTHON, 9).file, source_line("sum.c", CYTHON, 99)) == ("sum.c", None)
 
 
 @pytest.mark.parametrize(
