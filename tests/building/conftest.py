@@ -1,0 +1,21 @@
+import pytest
+
+from tests.building.repositories import Repo
+from tests.commands import crashmatrix
+
+
+@pytest.fixture
+def repo(tmp_path):
+    return Repo(tmp_path / "tiny")
+
+
+@pytest.fixture
+def ask(tmp_path):
+    """Runs a command on a script that calls `tiny.run()`, and gives its JSON."""
+    (tmp_path / "repro.py").write_text("import tiny\ntiny.run()\n")
+
+    def run(command, *arguments, status=0, **options):
+        words = [command, tmp_path / "repro.py", *arguments, "--python=3.12", "--json"]
+        return crashmatrix(*words, status=status, **options).json()
+
+    return run
