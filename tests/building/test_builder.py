@@ -61,7 +61,8 @@ def test_a_projects_tests_run_against_its_uncommitted_tree_as_built(tmp_path):
     )
     setup = (
         "from setuptools import Extension, setup\n"
-        "setup(name='tiny', version='1.0', packages=['tiny'], ext_modules=[Extension('tiny.core', ['core.c'])])"
+        "core = Extension('tiny.core', ['core.c'])\n"
+        "setup(name='tiny', version='1.0', packages=['tiny'], ext_modules=[core])"
     )
     files = {"setup.py": setup, "core.c": module, "tiny/__init__.py": "def run(): pass"}
     test = "import tiny.core\ndef test_it():\n    tiny.run()\n"

@@ -85,7 +85,7 @@ def test_one_of_several_projects_in_a_repository_is_found_by_its_name(repo, hist
 
 
 def test_a_project_is_described_without_running_it(tmp_path):
-    setup = "NAME = 'My_Lib'\nraise SystemExit\nsetup(name=NAME, python_requires='>=3.8', setup_requires=['cffi'])"
+    setup = "NAME = 'My_Lib'\n1 / 0\nsetup(name=NAME, python_requires='>=3.8', setup_requires=['cffi'])"
     repo = Repo(
         tmp_path / "checkout", {"setup.py": setup, "src/mylib/__init__.py": "", "tests/__init__.py": ""}
     )

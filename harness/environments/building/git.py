@@ -41,6 +41,9 @@ class Repository:
         self.folder, self._own_objects = folder, own_objects
         self._variables = {name: value for name, value in os.environ.items() if name not in _INHERITED}
         self._variables |= {"GIT_OPTIONAL_LOCKS": "0", "GIT_TERMINAL_PROMPT": "0", "LC_ALL": "C"}
+        if (folder / "objects").is_dir() and (folder / "HEAD").is_file():
+            # A submodule's repository names a folder of the checkout, which need not be there any more.
+            self._variables |= {"GIT_DIR": ".", "GIT_WORK_TREE": "."}
         if own_objects is None or registries_only():
             self._variables["GIT_ALLOW_PROTOCOL"] = "file" if own_objects else "none"
         if own_objects:
