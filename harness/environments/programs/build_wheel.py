@@ -5,6 +5,7 @@ It reads request.json beside itself. In the build folder it leaves `log`, and wi
 """
 
 import fcntl
+import hashlib
 import importlib
 import json
 import os
@@ -16,6 +17,7 @@ import tarfile
 import time
 import zipfile
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -24,6 +26,7 @@ PREFIX, CACHE, OUTPUT = Path(sys.prefix), Path(REQUEST["cache"]), Path(REQUEST["
 # The same paths in every build, or nothing that was compiled before would be found again.
 SOURCE, PROGRAMS = Path("/work/source"), Path("/work/bin")
 JOBS = len(os.sched_getaffinity(0))
+CYTHON_CACHE = CACHE / "cython" / REQUEST["toolchain"]
 TARGET = "x86_64-conda-linux-gnu-"
 COMPILERS = {"gcc": "gcc", "cc": "gcc", "g++": "g++", "c++": "g++", "gfortran": "gfortran"}
 
@@ -89,6 +92,8 @@ def install_compilers() -> None:
                 compiler=f"{launcher} {PREFIX}/bin/{TARGET}{real}",
                 flags=" ".join(REQUEST["flags"]),
             )
+    if (PREFIX / "bin" / "cython").exists():
+        scripts["cython"] = f'#!/bin/sh\nexec {sys.executable} {__file__} cython "$@"\n'
     for name, script in scripts.items():
         (PROGRAMS / name).write_text(script)
         (PROGRAMS / name).chmod(0o755)
@@ -132,7 +137,7 @@ def set_variables() -> None:
 
 
 def compile_side_by_side() -> None:
-    """setuptools compiles one file at a time. This spreads each extension's files over the cores."""
+    """setuptools compiles one file at a time. This spreads the files and the extensions over the cores."""
     importlib.import_module("setuptools")  # it may bring its own distutils
     compiler = importlib.import_module("distutils.ccompiler").CCompiler
     one_by_one = compiler.compile
@@ -143,6 +148,52 @@ def compile_side_by_side() -> None:
             return [name for names in made for name in names]
 
     compiler.compile = compile_all
+    command = importlib.import_module("distutils.command.build_ext").build_ext
+    in_turn = command.build_extensions
+
+    def build_extensions(self: Any) -> None:
+        # Not if two would write the same object file, or one links another.
+        sources = [source for extension in self.extensions for source in extension.sources]
+        linked = {library for extension in self.extensions for library in extension.libraries}
+        names = {re.sub(r"^(.*\.)?(lib)?", "", extension.name) for extension in self.extensions}
+        if (
+            len(set(sources)) == len(sources)
+            and linked.isdisjoint(names)
+            and "numpy.distutils" not in sys.modules
+        ):
+            self.parallel = self.parallel or JOBS
+        in_turn(self)
+
+    command.build_extensions = build_extensions
+
+
+def cache_cythonize() -> None:
+    """Turns on Cython's own cache, for projects that call it from setup.py."""
+    CYTHON_CACHE.mkdir(parents=True, exist_ok=True)
+    importlib.import_module("Cython.Compiler.Main").default_options["cache"] = str(CYTHON_CACHE)
+
+
+def run_cython(arguments: "list[str]") -> None:
+    """The `cython` command, which has no cache before 3.1. Any declaration file counts as an input."""
+    command = [str(PREFIX / "bin" / "cython"), *arguments]
+    modules = [Path(word) for word in arguments if word.endswith((".pyx", ".py"))]
+    texts = [file.read_bytes() for file in (*modules, *sorted(SOURCE.rglob("*.px[di]")))]
+    if "-o" not in arguments or any(re.search(rb"(?m)^\s*include\s+(?!.*\.pxi)", text) for text in texts):
+        os.execv(command[0], command)
+    output = Path(arguments[arguments.index("-o") + 1])
+    kept = CYTHON_CACHE / hashlib.sha256(repr((command, os.getcwd(), texts)).encode()).hexdigest()
+    if not kept.exists():
+        if subprocess.call(command):
+            sys.exit(1)
+        partial = kept.with_name(os.urandom(8).hex())
+        partial.mkdir(parents=True)
+        for name in (output.name, f"{output.name}.dep", f"{output.stem}.h", f"{output.stem}_api.h"):
+            if output.with_name(name).exists():
+                shutil.copyfile(str(output.with_name(name)), str(partial / name))
+        with suppress(OSError):  # another build was quicker
+            partial.rename(kept)
+    for file in kept.iterdir():
+        shutil.copyfile(str(file), str(output.with_name(file.name)))
 
 
 def call_backend(hook: str) -> None:
@@ -158,6 +209,8 @@ def call_backend(hook: str) -> None:
         return
     if module.startswith("setuptools"):
         compile_side_by_side()
+        if (PREFIX / "bin" / "cython").exists():
+            cache_cythonize()
     backend.build_wheel("/work/wheel", settings or None)
 
 
@@ -206,4 +259,9 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    call_backend(sys.argv[1]) if sys.argv[1:] else main()
+    if sys.argv[1:2] == ["cython"]:
+        run_cython(sys.argv[2:])
+    elif sys.argv[1:]:
+        call_backend(sys.argv[1])
+    else:
+        main()

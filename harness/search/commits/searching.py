@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack
-from datetime import date
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -10,6 +9,7 @@ from packaging.requirements import Requirement
 
 from harness.environments.building.projects import ProjectFacts
 from harness.environments.cache.store import Store
+from harness.environments.fitting import pythons_for_source
 from harness.environments.releases import Line, Release
 from harness.errors import BadInput
 from harness.reports.evidence import evidence_markdown
@@ -28,7 +28,6 @@ from harness.search.setups import Setups
 from harness.search.trials import TrialRunner
 from harness.spec.model import Environment, Variant
 from harness.spec.requirements import package_name
-from harness.spec.versions import satisfies
 from harness.text import counted
 
 _INTERRUPTED = "The search was interrupted. The same command goes on from the builds that it made."
@@ -147,10 +146,7 @@ def _question_about(search: Search, facts: ProjectFacts) -> tuple[Question, list
     request = search.request
     others = (spec for spec in (*request.specs, *request.companions) if package_name(spec) != facts.name)
     question = Search(replace(request, specs=(), companions=tuple(others)), search.runner).question()
-    allowed = [
-        one for one in question.pythons if satisfies(f"{one.removesuffix('t')}.99", facts.requires_python)
-    ]
-    pythons: dict[str, date | None] = dict.fromkeys(allowed or question.pythons, facts.day)
+    pythons = pythons_for_source(facts.requires_python, None, search.releases.pythons)
     release = Release(name=facts.name, version=facts.version, day=facts.day, pythons=pythons)
     question = replace(
         question,
