@@ -175,7 +175,9 @@ class Resolver:
                 name=name, version=str(version), file=filename, sha256=sha256, size=size, url=wheel.url
             )
             entry = python_packages.entry_name(package, self._lock)
-            self._fetcher.store.get(entry, lambda target: unpack_wheel(file, target), holds)
+            self._fetcher.store.get(
+                entry, lambda target: unpack_wheel(file, target, self._fetcher.store.shared), holds
+            )
         return package
 
     def _build(self, name: str, version: str) -> PythonPackage:

@@ -124,7 +124,7 @@ def unpacked(
             else:
                 compiler = compiler_for(fetcher, lock, isolated)
                 file = compiler.wheel(package, lambda: source_of(fetcher, package), parts)
-            return unpack_wheel(file, folder)
+            return unpack_wheel(file, folder, fetcher.store.shared)
 
     return fetcher.store.get(entry_name(package, lock), make, holds)
 

@@ -86,7 +86,7 @@ def build_system(source: Source) -> BuildSystem:
     backend = table.get("build-backend", _LEGACY_BACKEND)
     if backend.startswith("setuptools."):
         requires += (*_strings(_setup_arguments(source).get("setup_requires")), "setuptools", "wheel")
-    return BuildSystem(requires, backend, _strings(table.get("backend-path")))
+    return BuildSystem(requires, backend, tuple(table.get("backend-path", ())))
 
 
 def toml_of(source: Source, name: str) -> dict[str, Any]:

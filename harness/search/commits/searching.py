@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack
+from datetime import date
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -146,7 +147,8 @@ def _question_about(search: Search, facts: ProjectFacts) -> tuple[Question, list
     request = search.request
     others = (spec for spec in (*request.specs, *request.companions) if package_name(spec) != facts.name)
     question = Search(replace(request, specs=(), companions=tuple(others)), search.runner).question()
-    pythons = pythons_for_source(facts.requires_python, None, search.releases.pythons)
+    allowed = pythons_for_source(facts.requires_python, None, search.releases.pythons)
+    pythons: dict[str, date | None] = dict.fromkeys(allowed, facts.day)
     release = Release(name=facts.name, version=facts.version, day=facts.day, pythons=pythons)
     question = replace(
         question,
