@@ -20,7 +20,7 @@ from harness.environments.cache.manifests import Manifest
 from harness.environments.cache.store import Store
 from harness.environments.faults import failure, publishable
 from harness.environments.fetcher import CACHE_FOLDER, SOURCES_FOLDER, Fetcher, RunIsolated
-from harness.environments.layers import Layer, link_layers
+from harness.environments.layers import Layer, link_recorded
 from harness.environments.locks import Lock, PythonPackage, Recipe
 from harness.errors import Broken, Obstacle
 from harness.files import digest_of, write_atomically
@@ -145,12 +145,8 @@ class Compiler:
                 tools = [layer for tool in package.built_with for layer in self._tool_layers(tool, parts)]
                 layers = [*tools, *toolchain_layers(self._fetcher, recipe, self._lock, parts)]
                 recorded = {layer: self._fetcher.store.records_below(layer.source) for layer in layers}
-                linked = link_layers(layers, folder / "root")
-            return {
-                f"root/{place}": recorded[layer][path]
-                for place, layer, path in linked
-                if path in recorded[layer]
-            }
+                linked = link_recorded(recorded, folder / "root")
+            return {f"root/{place}": record for place, record in linked.items()}
 
         parts = (self._lock.conda, package.built_with, recipe.conda, recipe.libraries, recipe.crates)
         return self._fetcher.store.get(f"toolchain-{digest_of(parts)[:24]}", make, holds) / "root"
