@@ -39,6 +39,8 @@ def shell(
 
     Example: crashmatrix shell repro.py numpy==1.23.2
     """
+    from msgspec.structs import replace
+
     from harness.cli.display import Display
     from harness.running.runner import Runner
     from harness.running.shell import prepared_shell
@@ -61,7 +63,8 @@ def shell(
                 from harness.search.grid import only_environment
                 from harness.search.request import Search
 
-                search = Search(read_request(case, environment, conditions, running, resolving), runner)
+                request = read_request(case, environment, conditions, running, resolving)
+                search = Search(replace(request, build=replace(request.build, flavour="symbols")), runner)
                 for note in search.request.reproducer.notes:
                     display.say(note)
                 question = search.question()

@@ -73,8 +73,9 @@ class NativeSources:
 
     def files_of(self, package: str) -> dict[str, bytes]:
         """The package's native sources by their paths in the project. Empty if they cannot be had."""
-        kept = Path(str(self._installed[package].locate_file(f"{package.replace('-', '_')}.sources")))
-        if kept.is_dir():
+        folders = Path(str(self._installed[package].locate_file(""))).glob("*.sources")
+        # A build with symbols keeps there the very files that it compiled.
+        if kept := next((folder for folder in folders if canonicalize_name(folder.stem) == package), None):
             paths = (path for path in kept.rglob("*") if path.is_file() and not path.is_symlink())
             return {str(path.relative_to(kept)): path.read_bytes() for path in paths}
         source = self.project_of(package)

@@ -48,7 +48,8 @@ def prepared_shell(
         sources = NativeSources(runner, case, environment)
         for package in filter(sources.has_line_numbers, prepared.lock().named):
             for path, content in sources.files_of(package).items():
-                write_atomically(folder / "sources" / package / path, content)
+                write_atomically(file := folder / "sources" / package / path, content)
+                os.utime(file, (0, 0))  # or gdb warns that it is newer than the module
         shutil.copy(_GDB_COMMANDS, folder / "build")
         startup = _startup(
             variant, environment.name, prepared.packages.get("python", ""), greets=command is None

@@ -1,6 +1,7 @@
 """Runs inside gdb in `crashmatrix shell`: adds `py-bt`, and shows gdb where the packages' sources are."""
 
 import glob
+import itertools
 import linecache
 import os
 import sys
@@ -9,7 +10,7 @@ from typing import Any
 
 import gdb  # type: ignore[import-untyped]
 
-_SOURCES = "/opt/sources"
+_PROJECTS = glob.glob("/opt/sources/*")
 # pystack recurses once for each frame, so the overflow that it reads would overflow a stack of usual size.
 _READER_STACK = 256 * 1024 * 1024
 _MOST_FRAMES = 64
@@ -44,22 +45,28 @@ def _python_stack(pid: int, tid: int) -> list[Any]:
     return [frame.code for thread in threads for frame in thread.frames][::-1]
 
 
+def _map_to_project(recorded: str) -> None:
+    """Maps the folder in which a file was compiled to the mounted project that has the rest of its path."""
+    parts = recorded.split("/")
+    for start, project in itertools.product(range(2, len(parts)), _PROJECTS):
+        if os.path.isfile(os.path.join(project, *parts[start:])):
+            folder = "/".join(parts[:start])
+            gdb.execute(f'set substitute-path "{folder}" {project}')
+            return
+
+
 def _find_sources(event: object) -> None:
-    """Maps the folder in which each frame's file was compiled to the mounted project that has that file."""
     frame = gdb.newest_frame() if gdb.selected_thread() else None
     for _ in range(_MOST_FRAMES):
         if frame is None:
             return
         symtab = frame.find_sal().symtab
-        if symtab and not os.path.exists(recorded := symtab.fullname()):
-            parts = os.path.normpath(recorded).split("/")
-            tails = ("/".join(parts[start:]) for start in range(len(parts)))
-            if found := next(
-                (path for tail in tails for path in glob.glob(f"{_SOURCES}/*/{glob.escape(tail)}")), None
-            ):
-                gdb.execute(f'set substitute-path "{recorded}" "{found}"')
+        if symtab and not os.path.exists(symtab.fullname()):
+            _map_to_project(symtab.fullname())
         frame = frame.older()
 
 
 PythonBacktrace("py-bt", gdb.COMMAND_STACK)
+for _project in _PROJECTS:  # enough for relative paths
+    gdb.execute(f"directory {_project}")
 gdb.events.stop.connect(_find_sources)
