@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 from isal.isal_zlib import crc32
 
-from harness.environments.cache.manifests import FILE_TIME, FileRecord, Manifest, has_content
+from harness.environments.cache.manifests import FILE_TIME, FileRecord, Manifest, has_content, seal
 from harness.environments.cache.shared_files import SharedFiles, content_key
 from harness.environments.import_check import Compiled
 from harness.environments.locks import CondaPackage
@@ -54,7 +54,7 @@ def compile_imports(
         # What was compiled from a damaged file must not outlive the repair of that file.
         key = source.bytecode_key if source and has_content(f"{root}/{source.path}", source.record) else ""
         records[path] = _write(content, target / path, key)
-    return records
+    return seal(target, records)
 
 
 def shared_sources(

@@ -11,7 +11,7 @@ from harness.environments import cargo, conda, python_packages
 from harness.environments.bytecode import compile_imports, shared_sources
 from harness.environments.cache.manifests import Manifest
 from harness.environments.fetcher import Fetcher, RunIsolated
-from harness.environments.import_check import DoesNotImport, ImportFailure, check_imports, named_modules
+from harness.environments.import_check import check_imports, named_modules
 from harness.environments.layers import Layer, link_recorded
 from harness.environments.locks import Lock, PythonPackage
 from harness.environments.tools import host_entry, tool_lock
@@ -19,8 +19,6 @@ from harness.errors import Broken
 from harness.files import digest_of
 from harness.redaction import withheld, without_credentials
 from harness.spec.model import Environment
-
-__all__ = ["ADDED_LIBRARIES", "DoesNotImport", "ImportFailure", "Prefix", "download_sizes", "prefix_entry"]
 
 # Holds a link to each of the lock's `libraries`, so that the loader can be shown these and no others.
 ADDED_LIBRARIES = "lib/added"
@@ -54,6 +52,7 @@ class Prefix:
         self._fetcher, self._environment, self._lock = fetcher, environment, lock
         self._isolated, self._holds = isolated, holds
         self._parts: list[Future[list[Layer]]] | None = None
+        self._linked_entries: set[str] = set()
         self.entry = prefix_entry(environment, lock)
 
     def fetch(self) -> None:
@@ -77,9 +76,9 @@ class Prefix:
         store = self._fetcher.store
         try:
             return store.get(self.entry, self._assemble, self._holds) / "root"
-        except Broken:
+        except (Broken, FileNotFoundError):
             # The fault is the packages' only if our copies of their files are sound.
-            if not store.find_damage(download_sizes(self._lock)):
+            if not store.find_damage({*download_sizes(self._lock), *self._linked_entries}):
                 raise
             self._parts = None
             return store.get(self.entry, self._assemble, self._holds) / "root"
@@ -129,6 +128,7 @@ class Prefix:
         self._parts = self._parts or self._start_parts()
         root, store = entry / "root", self._fetcher.store
         layers = [layer for part in self._parts for layer in part.result()]
+        self._linked_entries = {layer.source.relative_to(store.entries).parts[0] for layer in layers}
         linked = link_recorded({layer: store.records_below(layer.source) for layer in layers}, root)
         for folder in (entry, root):
             folder.chmod(0o755)

@@ -8,9 +8,9 @@ from datetime import UTC, datetime
 import pytest
 
 from harness.environments import cargo
+from harness.environments.import_check import DoesNotImport, ImportFailure
 from harness.environments.index import wheel_rank
 from harness.environments.locks import Crate, Lock
-from harness.environments.prefixes import DoesNotImport, ImportFailure
 from harness.errors import Broken, Obstacle, Unavailable
 from harness.running.runner import Conditions, Runner
 from harness.spec.model import Environment

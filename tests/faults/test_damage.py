@@ -3,6 +3,7 @@
 import os
 import subprocess
 
+from harness.spec.model import Environment
 from tests.faults.sites import BOTH
 
 CHECKS = {"run": ["python", "-c", "import direct; assert direct.value == 'right'"], "expect": "pass"}
@@ -21,6 +22,20 @@ def test_conda_packages(site):
     for file in site.store.entries.glob("prefix-*/root/share/tiny"):
         file.write_text("2")
     assert site.command("run", "--engine=sandbox").outcomes == BOTH
+
+
+def test_a_part_that_loses_a_file_during_a_run_is_not_linked_without_it(runners, mirror, monkeypatch):
+    monkeypatch.setenv("UV_DEFAULT_INDEX", f"{mirror.url}/simple")
+    for name in ("first", "second"):
+        mirror.add_wheel(name, "1.0", data=os.urandom(8))  # so that no other test has these wheels
+    runner = runners("sandbox")
+
+    def prepared(*names):
+        return runner.prepared(Environment(name="one", python="3.12", pypi=names))
+
+    (wheel,) = prepared("first").lock().pypi
+    (runner.fetcher.store.entries / f"wheel-{wheel.sha256[:24]}/site/first/data").unlink()
+    assert (prepared("first", "second").root().prefix / "lib/python3.12/site-packages/first/data").exists()
 
 
 def test_wheels_prefixes_and_bytecode(python_site, mirror):

@@ -4,6 +4,7 @@ An entry is whole or absent, and is never removed while a run holds it. It is ch
 before a run first uses it, and made again if it is damaged.
 """
 
+import errno
 import fcntl
 import functools
 import os
@@ -100,7 +101,8 @@ class Store:
         """The records of the files below a folder of an entry, by their paths from that folder."""
         name, *inner = folder.relative_to(self.entries).parts
         start = "".join(f"{part}/" for part in inner)
-        manifest = self._read_manifest(name) or {}
+        if (manifest := self._read_manifest(name)) is None:  # another run has just found the entry damaged
+            raise FileNotFoundError(errno.ENOENT, os.strerror(errno.ENOENT), str(self.manifest_file(name)))
         return {path[len(start) :]: record for path, record in manifest.items() if path.startswith(start)}
 
     def manifest_file(self, name: str) -> Path:
