@@ -45,7 +45,10 @@ def markdown(
     parts += [grid([escape(answer.package), "Python", "Result", "Detail"], rows)] if rows else []
     parts.append(bullets([*_details(answer), *notes]))
     if answer.specifier:
-        parts.append(f"To exclude the bad releases of this range: {code(answer.specifier, 10_000)}")
+        inferred = sum(one.verdict == Verdict.GOOD and not one.run for one in answer.releases)
+        caveat = f" (it admits {counted(inferred, 'release')} inferred to be good; --every runs them)"
+        specifier = code(answer.specifier, 10_000)
+        parts.append(f"To exclude the bad releases of this range: {specifier}{caveat * bool(inferred)}")
     failing = [trial.cell for trial in trials.values() if trial.bad]
     if telling := most_telling(reversed(failing or [trial.cell for trial in trials.values()])):
         parts.append(evidence_markdown(telling, files))

@@ -1,6 +1,7 @@
 """What a bisection runs besides the points that its strategy names. Each function is pure."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import pairwise
 from statistics import median_low
 from typing import NamedTuple
 
@@ -18,7 +19,8 @@ _USUAL_LIMIT = 60  # a checker stretches both limits alike
 _SLACK = 5
 # Points that could be inferred are run all the same if that takes no more than this many seconds.
 CHEAP_SECONDS = 10
-_BYTES_A_SECOND = 50_000_000
+# What preparing an environment costs one core: locking and checking it, and each new byte of its wheels.
+_SECONDS_AN_ENVIRONMENT, _BYTES_A_SECOND = 0.3, 8_000_000
 
 
 class Job(NamedTuple):
@@ -92,14 +94,25 @@ def cheap_rest(axis: Axis, findings: Findings, cores: int) -> list[int]:
     ran = [trial for trial in findings.trials.values() if trial.cell.attempts]
     if not (rest and findings.bad):
         return []
-    # Those that were prepared side by side waited for each other, so the quicker half is nearer the truth.
-    preparing = median_low(sorted(trial.preparing for trial in ran)[: (len(ran) + 1) // 2])
+
+    def quickest(trial: Trial) -> float:
+        return min(attempt.seconds for attempt in trial.cell.attempts)
+
     passes = max(STEADY_ATTEMPTS, sum((findings.need or BLIND_NEED)[:2]))
-    failing = median_low(sum(one.seconds for one in trial.cell.attempts) for trial in findings.bad.values())
-    passing = passes * median_low([trial.cell.attempts[0].seconds for trial in ran if not trial.bad] or [0])
-    work = sum(preparing + (failing if likely.get(index) == Verdict.BAD else passing) for index in rest)
-    download = sum(axis.points[index].size for index in rest) / _BYTES_A_SECOND
-    return rest if work / cores + download <= CHEAP_SECONDS else []
+    passing = passes * median_low([quickest(trial) for trial in ran if not trial.bad] or [0])
+    failing = median_low(trial.cell.total * quickest(trial) for trial in findings.bad.values())
+    attempting = sum(failing if likely.get(index) == Verdict.BAD else passing for index in rest)
+    return rest if (len(rest) * _seconds_to_prepare(ran) + attempting) / cores <= CHEAP_SECONDS else []
+
+
+def _seconds_to_prepare(ran: Sequence[Trial]) -> float:
+    """For one more point. It goes by sizes where it can, which a busy machine or a warm cache do not skew."""
+    locks = [trial.lock for trial in ran if trial.lock]
+    files = [{one.sha256: one.size for one in (*lock.conda, *lock.pypi)} for lock in locks]
+    if len(locks) < 2 or any(not one.file.endswith(".whl") for lock in locks for one in lock.pypi):
+        return max(trial.preparing for trial in ran)
+    new = (sum(own[key] for key in own.keys() - other.keys()) for own, other in pairwise(files))
+    return _SECONDS_AN_ENVIRONMENT + median_low(new) / _BYTES_A_SECOND
 
 
 def passes_to_confirm(
