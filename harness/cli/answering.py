@@ -23,10 +23,10 @@ def answer(request: Request, flow: Callable[[Search], Reply], out: Path | None, 
                 reply = flow(search)
         except CutShort as cut:
             _show(cut.reply, as_json)
-            _say(keep_unfinished(cut.reply.results, out))
+            _say(keep_unfinished(cut.reply, out))
             raise cut.__cause__ or cut from None
         _show(reply, as_json)
-        _say(write_out(reply.results, out) if out else None)
+        _say(write_out(reply, out) if out else None)
     _say(reply.saved)
     raise typer.Exit(reply.status)
 

@@ -17,11 +17,26 @@ from harness.cli import (
     schema,
     search,
     shell,
+    triage,
 )
 from harness.cli.options import with_groups_spread
 
 # Each lists its commands in COMMANDS, and imports anything heavy inside their functions.
-_MODULES = (search, reduce, explain, run, check, report, nightly, projects, export, shell, machine, schema)
+_MODULES = (
+    triage,
+    search,
+    reduce,
+    explain,
+    run,
+    check,
+    report,
+    nightly,
+    projects,
+    export,
+    shell,
+    machine,
+    schema,
+)
 
 
 def _show_version(wanted: bool) -> None:

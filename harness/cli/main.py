@@ -65,11 +65,11 @@ def _run() -> None:
     sys.stderr = _text_stream(_Output(2, "w", closefd=False), sys.stderr.encoding)
     try:
         application()(prog_name="crashmatrix")
-    except SystemExit:
+    except SystemExit as ending:
         sys.stdout.flush()
-        if output.is_broken:
-            sys.exit(128 + signal.SIGPIPE)
-        raise
+        sys.stderr.flush()
+        # Work that ran out of time may still be downloading, and Python would wait for it.
+        os._exit(128 + signal.SIGPIPE if output.is_broken else int(ending.code or 0))
     except CrashmatrixError as error:
         _fail(error, f"error: {error}", error.exit_status)
     except OSError as error:

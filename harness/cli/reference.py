@@ -18,25 +18,25 @@ goes to stderr, and is plain when piped. `crashmatrix --install-completion` sets
 
 ## Exit status
 
-| | `run`, `merge` | `try` | `bisect`, `blame` | `check` | `diff` |
+| | `run`, `merge` | `try` | the other searches | `check` | `diff` |
 |---|---|---|---|---|---|
 | 0 | all as expected | every cell passed | answered | nothing known | no change |
 | 1 | a surprise, in either direction | a bad outcome | | a known crash | a change |
 | 2 | bad input | bad input | bad input | bad input | bad input |
-| 3 | a required environment gave no evidence | otherwise | inconclusive | | |
+| 3 | a required environment gave no evidence | otherwise | inconclusive, or not reproduced | | |
 
-2 outranks 1, and 1 outranks 3. A fault of the machine is 3 too, and Ctrl-C is 130.
+2 outranks 1, and 1 outranks 3. A fault of the machine is 3 too, Ctrl-C is 130, and a closed pipe 141.
 
 ## Variables
 
 | Name | Effect |
 |---|---|
-| `CRASHMATRIX_CACHE` | The folder of the [cache](engines.md#the-cache-and-the-disk) |
+| `CRASHMATRIX_CACHE` | The folder of the [cache](cache.md) |
 | `CRASHMATRIX_REGISTRIES_ONLY=1` | Contact nothing but PyPI, conda-forge, crates.io and their mirrors |
 | `DOCKER_HOST` | The Docker or Podman daemon |
 | `NO_COLOR` | No colour |
 
-[Mirrors, proxies and certificates](engines.md#mirrors-proxies-and-offline-work) are set as for pip and conda.
+[Mirrors, proxies and certificates](cache.md#mirrors-proxies-and-offline-work) are set as for pip and conda.
 """
 
 

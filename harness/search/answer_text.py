@@ -41,18 +41,25 @@ def markdown(
     command: str,
 ) -> str:
     parts = [f"**{escape(line)}**" for line in headlines(answer, trials)]
-    rows = list(_rows(answer, trials))
-    parts += [grid([escape(answer.package), "Python", "Result", "Detail"], rows)] if rows else []
-    parts.append(bullets([*_details(answer), *notes]))
-    if answer.specifier:
-        inferred = sum(one.verdict == Verdict.GOOD and not one.run for one in answer.releases)
-        caveat = f" (it admits {counted(inferred, 'release')} inferred to be good; --every runs them)"
-        specifier = code(answer.specifier, 10_000)
-        parts.append(f"To exclude the bad releases of this range: {specifier}{caveat * bool(inferred)}")
+    parts += table_and_details(answer, trials, notes)
     failing = [trial.cell for trial in trials.values() if trial.bad]
     if telling := most_telling(reversed(failing or [trial.cell for trial in trials.values()])):
         parts.append(evidence_markdown(telling, files))
     return "\n\n".join(part.strip("\n") for part in [*parts, fenced(one_line(command, 2000))]) + "\n"
+
+
+def table_and_details(answer: Answer, trials: Mapping[int, Trial], notes: Iterable[str]) -> Iterator[str]:
+    """Paragraphs of Markdown: the releases that were run, those that were not, and the advice."""
+    if rows := list(_rows(answer, trials)):
+        yield grid([escape(answer.package), "Python", "Result", "Detail"], rows)
+    yield bullets([*_details(answer), *notes])
+    if answer.specifier:
+        inferred = sum(one.verdict == Verdict.GOOD and not one.run for one in answer.releases)
+        caveat = (
+            f" (it admits {counted(inferred, 'release')} inferred to be good; `bisect --every` runs them)"
+        )
+        specifier = code(answer.specifier, 10_000)
+        yield f"To exclude the bad releases of this range: {specifier}{caveat * bool(inferred)}"
 
 
 def _rows(answer: Answer, trials: Mapping[int, Trial]) -> Iterator[list[str]]:

@@ -1,6 +1,6 @@
 """`bisect`: the releases in which the reproducer crashes."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
 from msgspec.structs import asdict
@@ -70,13 +70,18 @@ def bisect_releases(search: Search, bad: str | None = None, every: bool = False)
 
 
 def find_ranges(
-    search: Search, question: Question, bad: str | None = None, every: bool = False
+    search: Search,
+    question: Question,
+    bad: str | None = None,
+    every: bool = False,
+    on_start: Callable[[ReleaseSearch], object] = lambda found: None,
 ) -> ReleaseSearch:
     """Searches the question as it is asked. While nothing crashes, it goes on to the others that could."""
     tried: list[ReleaseSearch] = []
     with keeping(lambda: reply_to(search, tried[-1], interrupted=True) if tried else None):
         for asked, variant in _ways_to_ask(search, question):
             tried.append(_prepared(search, asked, variant, bad, every))
+            on_start(tried[-1])
             findings = tried[-1].bisection.search()
             if findings.bad:
                 return tried[-1]
@@ -124,9 +129,7 @@ def reply_to(
     trials = _with_unavailable(found, findings)
     known = known_cases(trials)
     notes = [
-        *commit_notes(found.commits),
-        *_circumstances(found, findings),
-        *found.question.notes,
+        *remarks_on(found),
         *omissions(found.question.listing, (trial.cell for trial in trials)),
         *notes_on(search.request, trials),
         *varying.describe(effects),
@@ -158,8 +161,10 @@ def _with_unavailable(found: ReleaseSearch, findings: Findings) -> list[Trial]:
     return [trial for _, trial in sorted((unavailable | findings.trials).items())]
 
 
-def _circumstances(found: ReleaseSearch, findings: Findings) -> Iterator[str]:
+def remarks_on(found: ReleaseSearch) -> Iterator[str]:
+    yield from commit_notes(found.commits)
+    yield from found.question.notes
     if found.variant.description:
         yield f"Nothing crashed as it was. These are the results with {found.variant.description}."
-    if found.start is not None and found.start not in findings.bad:
+    if found.start is not None and found.start not in found.bisection.findings.bad:
         yield f"{found.axis.points[found.start].label} was said to be bad, but was not seen to be."

@@ -10,7 +10,7 @@ from harness.reports.evidence import evidence_lines
 from harness.reports.phrases import counts, one_line
 from harness.search import varying
 from harness.search.answer_text import changes_text
-from harness.search.findings import Findings
+from harness.search.comparing import compared, pair_of
 from harness.search.grid import run_point
 from harness.search.listings import Listing, listing_of, omissions
 from harness.search.minimizing import Subset, smallest
@@ -22,7 +22,7 @@ from harness.search.setups import Setups, environment_name
 from harness.search.trials import Changes, Trial, TrialRunner, differences
 from harness.spec.outcomes import Outcome
 from harness.text import counted, listed
-from harness.verdicts.confidence import BLIND_NEED, at_edge
+from harness.verdicts.confidence import BLIND_NEED
 from harness.verdicts.ranges import Verdict
 
 _MOST_SUBJECTS = 3
@@ -113,25 +113,20 @@ class Mixer:
             ending = f" It ends in {self.bad.raises}" if self.bad.raises else ""
             swapped = " The good list does: are the two swapped?" if self.good.bad else ""
             return f"The bad list does not crash: {counts(self.bad.cell.counts)}.{ending}{swapped}"
-        self.good = self._confirmed(self.good, is_edge=True)
+        self.good = compared(self.trials, self.bad, self.good, is_edge=True).trials[1]
         if self.good.bad and not self.good.differs_from(self.bad):
             return f"The good list crashes too: {counts(self.good.cell.counts)}."
         if not self.good.bad and self._verdict(self.good) != Verdict.GOOD:
-            return f"The good list does not crash, but {self._beside_bad(self.good).doubt(1)}."
+            return f"The good list does not crash, but {pair_of(self.trials, self.bad, self.good).doubt(1)}."
         return None if self._changes else "Both lists come to the same packages."
-
-    def _beside_bad(self, trial: Trial) -> Findings:
-        return Findings(self.trials.reproducer, self.trials.symptom, tried={0: (self.bad,), 1: (trial,)})
 
     def _verdict(self, trial: Trial) -> Verdict:
         """Packages that were never meant to meet can fail in ways of their own, which says nothing."""
-        return Verdict.NO_EVIDENCE if trial.differs_from(self.bad) else self._beside_bad(trial).verdicts[1]
-
-    def _confirmed(self, trial: Trial, is_edge: bool = False) -> Trial:
-        findings = self._beside_bad(trial)
-        if not (findings.need and findings.good()):
-            return trial
-        return self.trials.confirmed(trial, at_edge(findings.need, trial.cell) if is_edge else findings.need)
+        return (
+            Verdict.NO_EVIDENCE
+            if trial.differs_from(self.bad)
+            else pair_of(self.trials, self.bad, trial).verdicts[1]
+        )
 
     def _first_crashing(self, subsets: list[Subset]) -> Subset | None:
         width = self.trials.runner.cores.count
@@ -157,7 +152,8 @@ class Mixer:
             glibc=max(good.glibc, bad.glibc),
         )
         is_hang = self.bad.cell.counts.keys() == {Outcome.HANG}
-        return self._confirmed(self.trials.run([environment], self.bad.variant, one_hang=is_hang))
+        trial = self.trials.run([environment], self.bad.variant, one_hang=is_hang)
+        return compared(self.trials, self.bad, trial).trials[1]
 
 
 def _reply(

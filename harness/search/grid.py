@@ -68,6 +68,12 @@ def only_point(question: Question) -> Pins:
     return tuple(line.releases[-1] for line in question.axes)
 
 
+def run_only_point(search: Search, question: Question, trials: TrialRunner) -> Trial:
+    point = only_point(question)
+    setups = Setups(question, search.releases, [point])
+    return run_point(trials, setups, point, trials.reproducer.variant, one_hang=True)
+
+
 def only_environment(search: Search, question: Question) -> Environment:
     """The one that `try` would start in. If its packages do not import, they are installed all the same."""
     point = only_point(question)

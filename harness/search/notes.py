@@ -31,7 +31,7 @@ def known_cases(found: Sequence[Trial]) -> dict[str, str]:
     }
 
 
-def notes_on(request: Request, found: Sequence[Trial]) -> Iterator[str]:
+def notes_on(request: Request, found: Sequence[Trial], *, next_steps: bool = True) -> Iterator[str]:
     yield from request.reproducer.notes
     if variables := withheld(request.conditions.variables):
         yield f"Run with {' '.join(f'{name}={value}' for name, value in variables.items())}."
@@ -47,7 +47,7 @@ def notes_on(request: Request, found: Sequence[Trial]) -> Iterator[str]:
     yield from (f"{listed(list(names), 3)}: {note}" for note, names in places.items())
     if not request.from_conda and any(trial.cell.obstacle is Obstacle.NO_WHEEL for trial in found):
         yield "A release without a wheel may have a build on conda-forge: try --conda."
-    if not any(trial.bad for trial in found):
+    if next_steps and not any(trial.bad for trial in found):
         yield from dict.fromkeys(_next_steps(request, found))
 
 

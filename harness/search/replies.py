@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from itertools import chain, count
 from pathlib import Path
 
 from msgspec import Struct
@@ -9,6 +10,7 @@ from msgspec.structs import replace
 
 from harness.environments.cache.store import Store
 from harness.errors import BadInput
+from harness.files import write_atomically
 from harness.projects.placement import Kept
 from harness.projects.saving import save_case
 from harness.running.results_folder import claim
@@ -27,6 +29,7 @@ class Reply(Struct, frozen=True, kw_only=True):
     fields: Mapping[str, object]  # what --json adds to the results
     status: int
     shows_table: bool = True
+    files: Mapping[str, str] = {}  # by name, what --out gets besides the results and the page
     saved: str | None = None  # what became of --save
 
 
@@ -110,18 +113,26 @@ def output_folder(folder: Path | None, case: str) -> Iterator[None]:
         yield
 
 
-def write_out(results: Results, folder: Path) -> str:
+def write_out(reply: Reply, folder: Path) -> str:
     from harness.reports.publish import write_reports
 
-    write_results(results, folder)
-    write_reports(results, folder, everything=False)
-    return f"Wrote {folder / 'index.html'}"
+    write_results(reply.results, folder)
+    write_reports(reply.results, folder, everything=False)
+    written = [folder / "index.html"]
+    for name, text in reply.files.items():
+        # One that is there already may have been edited, so it stays.
+        first = folder / name
+        paths = chain([first], (first.with_stem(f"{first.stem}-{number}") for number in count(2)))
+        written.append(next(one for one in paths if not one.exists() or one.read_bytes() == text.encode()))
+        write_atomically(written[-1], text.encode())
+    return f"Wrote {listed([str(path) for path in written])}"
 
 
-def keep_unfinished(results: Results, folder: Path | None) -> str:
+def keep_unfinished(reply: Reply, folder: Path | None) -> str:
     """Keeps what a stopped search measured, but never in place of a whole search's results."""
     if folder and not (folder / RESULTS_FILE).exists():
-        return write_out(results, folder)
+        return write_out(reply, folder)
+    results = reply.results
     kept = Store().root / "crashmatrix-interrupted" / results.cases[0].name
     write_results(results, kept)
     return f"Kept what was measured in {kept / RESULTS_FILE}. The same command starts from the cached files."

@@ -7,11 +7,10 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from harness.reports.phrases import counts
-from harness.search.findings import Findings
+from harness.search.comparing import compared
 from harness.search.trials import Trial, TrialRunner
 from harness.spec.model import MIB, Limits, Variant
 from harness.text import listed
-from harness.verdicts.confidence import BLIND_NEED
 from harness.verdicts.ranges import Verdict
 
 
@@ -64,15 +63,16 @@ def _conditions(plain: Variant, fixed: Mapping[str, str], *, revealing: bool = F
     ]
 
 
+def revealing(trials: TrialRunner) -> list[Variant]:
+    """The reproducer under each condition that could bring a crash out."""
+    return _conditions(trials.reproducer.variant, trials.runner.conditions.variables, revealing=True)
+
+
 def to_search(trials: TrialRunner, varies: bool) -> Iterator[Variant]:
-    """The reproducer as it is, and then under each condition that could bring a crash out."""
     yield trials.reproducer.variant
-    if varies:
-        for variant in _conditions(
-            trials.reproducer.variant, trials.runner.conditions.variables, revealing=True
-        ):
-            trials.progress.say(f"Nothing crashed so far. Searching with {variant.description}.")
-            yield variant
+    for variant in revealing(trials) if varies else ():
+        trials.progress.say(f"Nothing crashed so far. Searching with {variant.description}.")
+        yield variant
 
 
 def vary(trials: TrialRunner, found: Sequence[Trial]) -> tuple[list[Trial], list[Effect]]:
@@ -108,9 +108,7 @@ def vary(trials: TrialRunner, found: Sequence[Trial]) -> tuple[list[Trial], list
 
 def _compared(trials: TrialRunner, *pair: Trial) -> tuple[Trial, Trial, bool | None]:
     """Two trials, with a pass beside a failure confirmed, and whether they differ, if that can be told."""
-    findings = Findings(trials.reproducer, trials.symptom, tried={n: (one,) for n, one in enumerate(pair)})
-    for index in findings.good() if findings.need else ():
-        findings = findings.with_trial(index, trials.confirmed(pair[index], findings.need or BLIND_NEED))
+    findings = compared(trials, *pair)
     one, other = findings.trials.values()
     if not (one.cell.outcome.is_evidence and other.cell.outcome.is_evidence):
         return one, other, None

@@ -50,8 +50,8 @@ def index(runners):
 def ask(index, tmp_path):
     """Runs a command on a script that calls `run()` of a package, and checks the exit status."""
 
-    def run(command, package, *arguments, status=0, as_json=True):
-        script = tmp_path / "repro.py"
+    def run(command, package, *arguments, status=0, as_json=True, reproducer="repro.py"):
+        script = tmp_path / reproducer
         if not script.exists():
             script.write_text(f"import {package}\n{package}.run()\n")
         words = [command, script.name, *arguments, "--python", "3.12", *["--json"] * as_json]
