@@ -3,7 +3,7 @@ import os
 from collections import defaultdict
 from statistics import median
 
-from benchmarks import attempt, commands, image, matrix, releases
+from benchmarks import attempt, commands, commits, image, matrix, releases
 from benchmarks.timing import Benchmark, Sample
 
 BENCHMARKS: dict[str, Benchmark] = {
@@ -12,6 +12,7 @@ BENCHMARKS: dict[str, Benchmark] = {
     "image": image.measure,
     "releases": releases.measure,
     "disk": releases.measure_disk,
+    "commits": commits.measure,
     "matrix": matrix.measure,
 }
 

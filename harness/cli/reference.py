@@ -32,6 +32,7 @@ goes to stderr, and is plain when piped. `crashmatrix --install-completion` sets
 | Name | Effect |
 |---|---|
 | `CRASHMATRIX_CACHE` | The folder of the [cache](cache.md) |
+| `CRASHMATRIX_MAX_DISK` | The cache's limit where `--max-disk` is not given |
 | `CRASHMATRIX_REGISTRIES_ONLY=1` | Contact nothing but PyPI, conda-forge, crates.io and their mirrors |
 | `DOCKER_HOST` | The Docker or Podman daemon |
 | `NO_COLOR` | No colour |

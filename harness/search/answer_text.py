@@ -29,7 +29,7 @@ def headlines(answer: Answer, trials: Mapping[int, Trial]) -> list[str]:
     if answer.not_run:
         lines[-1] += f" Not run: {answer.not_run} of {counted(len(answer.releases), 'release')}."
     if answer.interrupted:
-        lines[0] = f"Interrupted, so this is only what was seen so far. {lines[0]}"
+        lines[0] = f"Cut short, so this is only what was seen so far. {lines[0]}"
     return lines
 
 

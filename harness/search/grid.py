@@ -12,7 +12,7 @@ from harness.progress import Progress, size_text
 from harness.search.questions import Question
 from harness.search.request import Search
 from harness.search.setups import Pins, Setups, name_of
-from harness.search.trials import Trial, TrialRunner, unchecked
+from harness.search.trials import Trial, TrialRunner
 from harness.spec.model import Environment, Variant
 
 MOST_ENVIRONMENTS = 2000
@@ -88,5 +88,5 @@ def only_environment(search: Search, question: Question) -> Environment:
     for environment, failure in failures:
         if failure.obstacle is Obstacle.IMPORT_FAILS:
             search.runner.fetcher.progress.say(failure.message)
-            return unchecked(environment)
+            return replace(environment, checks_imports=False)
     raise failures[0][1] if failures else Unavailable(setups.why_not(point))

@@ -1,6 +1,5 @@
 """Running a reproducer for a search: one trial for each environment, and more attempts where they matter."""
 
-import re
 import threading
 import time
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
@@ -43,12 +42,6 @@ _CRASHES_FOR_A_RATE = 3
 def differences(old: Mapping[str, str], new: Mapping[str, str]) -> Changes:
     pairs = {name: (old.get(name), new.get(name)) for name in sorted({*old, *new})}
     return {name: pair for name, pair in pairs.items() if pair[0] != pair[1]}
-
-
-def unchecked(environment: Environment) -> Environment:
-    """The same packages, which are installed even if they do not import."""
-    pins = (re.sub(r"^([^<>=!~,]+)==([\w.!+]+)$", r"\1===\2", one) for one in environment.pypi)
-    return replace(environment, pypi=tuple(pins), imports=())
 
 
 class Trial(NamedTuple):
@@ -237,7 +230,7 @@ class TrialRunner:
             trial = Trial(environment, variant, cell, lock=prepared.known_lock, asked=asked)
             trial = self._broken_if_unloaded(trial.with_cell(cell, self.symptom))
             if cell.obstacle is Obstacle.IMPORT_FAILS and self.symptom.names(cell.exception):
-                environment = unchecked(environment)  # that exception is what is searched for
+                environment = replace(environment, checks_imports=False)  # that is what is searched for
             elif trial.bad or not (environment := self._completed(environment, cell)):
                 break
         return trial

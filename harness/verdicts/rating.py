@@ -10,6 +10,7 @@ from packaging.version import Version
 from harness.errors import Obstacle
 from harness.spec.outcomes import Outcome
 from harness.spec.versions import parse_version
+from harness.text import listed
 from harness.verdicts.confidence import BLIND_NEED, Need, at_edge, doubt_about, need_beside
 from harness.verdicts.evidence import CrashSites, Reach
 from harness.verdicts.expectations import expectation_for, surprise_in, unrelated_crashes
@@ -56,7 +57,7 @@ def _needs_in(
     anywhere = rarest(cell for some in failures for cell in some)
     for index, group in enumerate(releases):
         beside = [cell for near in failures[max(index - 1, 0) : index + 2] for cell in near]
-        for cell in (cell for cell in group if not symptom.rate_in(cell).failed):
+        for cell in (cell for cell in group if not (symptom.rate_in(cell).failed or _cpu_lacks(cell))):
             expectation = expectation_for(variant.expect, cell.packages)
             should_fail = expectation is not None and all(one.is_bad for one in expectation.outcomes)
             if rivals := [*(anywhere if should_fail else beside), *avoided.get(cell.environment, ())]:
@@ -81,6 +82,9 @@ def rated(
             return cell
         if cell.outcome is Outcome.SKIPPED:
             return replace(cell, inconclusive=doubt_about(cell, None))
+        if lacks := _cpu_lacks(cell):
+            doubt = None if cell.outcome.is_bad else f"the crash needs a CPU with {listed(lacks)}"
+            return replace(cell, expected=None, surprise=None, inconclusive=doubt_about(cell, None) or doubt)
         expectation = None if cell.outdated else expectation_for(variant.expect, cell.packages)
         return replace(
             cell,
@@ -114,6 +118,10 @@ def _unreached(
             reach is Reach.UNKNOWN and cell.expected and not cell.surprise
         ):
             yield replace(cell, inconclusive=reach.value, obstacle=Obstacle.NOT_REACHED)
+
+
+def _cpu_lacks(cell: Cell) -> tuple[str, ...]:
+    return cell.provenance.cpu_lacks if cell.provenance else ()
 
 
 def _rows(cells: Iterable[Cell]) -> dict[tuple[str, str], _Row]:

@@ -119,7 +119,7 @@ def test_an_interrupted_search_prints_and_keeps_what_it_knows_and_its_folder_has
     time.sleep(0.2)
     search.send_signal(signal.SIGINT)
     printed = search.communicate()[0]
-    assert (search.returncode, "Interrupted, so this is only what was seen" in printed) == (130, True)
+    assert (search.returncode, "Cut short, so this is only what was seen" in printed) == (130, True)
     assert [cell.outcome for cell in read_results(tmp_path / "o").cells] == ["segfault"]
 
 

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from harness.spec.outcomes import Outcome
 from harness.verdicts.confidence import attempts_to_see
 from harness.verdicts.rating import rated
-from harness.verdicts.results import EnvironmentInfo, Results
+from harness.verdicts.results import EnvironmentInfo, Machine, Provenance, Results
 from harness.verdicts.status import exit_status
 from tests.verdicts.samples import PASS, UNTRACED_PASS, case, cell, crash, error, expecting
 
@@ -98,3 +98,11 @@ def test_exit_status(changes, optional, status):
     cells = tuple(replace(cell("1", [crash()]), **change) for change in changes)
     environments = (EnvironmentInfo(name="lib-1", optional=optional),)
     assert exit_status(Results(environments=environments, cells=cells)) == status
+
+
+def test_a_pass_on_a_cpu_that_cannot_have_the_crash_is_no_surprise_and_no_fix():
+    machine = Machine(cpu="other", cores=2, kernel="6", engine="sandbox", engine_version="1")
+    fields = {"glibc": "2.28", "lock_hash": "", "case_hash": "", "timeout": 60, "cpu_lacks": ("avx512f",)}
+    passed = replace(cell("1", [PASS] * 3), provenance=Provenance(date="", machine=machine, **fields))
+    (found,) = rated([passed], [case(expecting("segfault"))])
+    assert (found.surprise, found.inconclusive) == (None, "the crash needs a CPU with avx512f")
