@@ -101,5 +101,8 @@ class Repo:
 
 
 def snapshot(folder):
-    """What shows any write below a folder."""
-    return {path: path.lstat().st_mtime_ns for path in folder.rglob("*")}
+    """What shows any write below a folder. git touches an object that it would otherwise write anew."""
+    paths = folder.rglob("*")
+    return {
+        path: path.stat().st_size if "objects" in path.parts else path.lstat().st_mtime_ns for path in paths
+    }

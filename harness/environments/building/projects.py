@@ -82,7 +82,7 @@ def version_in(text: object) -> str | None:
 
 def build_system(source: Source) -> BuildSystem:
     table = toml_of(source, "pyproject.toml").get("build-system", {})
-    requires = _strings(table.get("requires")) or ("setuptools",)
+    requires = _strings(table.get("requires"))
     backend = table.get("build-backend", _LEGACY_BACKEND)
     if backend.startswith("setuptools."):
         requires += (*_strings(_setup_arguments(source).get("setup_requires")), "setuptools", "wheel")
