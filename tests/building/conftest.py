@@ -14,8 +14,9 @@ def ask(tmp_path):
     """Runs a command on a script that calls `tiny.run()`, and gives its JSON."""
     (tmp_path / "repro.py").write_text("import tiny\ntiny.run()\n")
 
-    def run(command, *arguments, status=0, **options):
+    def run(command, *arguments, status=0, attempts=1, **options):
         words = [command, tmp_path / "repro.py", *arguments, "--python=3.12", "--json"]
+        words += [f"--attempts={attempts}"] if attempts else []
         return crashmatrix(*words, status=status, **options).json()
 
     return run

@@ -96,7 +96,7 @@ def test_a_crash_that_comes_and_goes_is_not_blamed_on_a_later_commit(repo, ask):
     race = "import os; BAD = os.urandom(1)[0] < 190"
     culprit = repo.commit("Race", {"tiny/state.py": race})
     repo.commit("Tidy", {"tiny/state.py": f"{race}  # tidy"})
-    answer = ask("bisect", "--commits", f"{repo.first}..", "--repo", repo.path, "--attempts=16")
+    answer = ask("bisect", "--commits", f"{repo.first}..", "--repo", repo.path, attempts=16)
     assert found(answer) == [("introduced", culprit)]
 
 
