@@ -6,6 +6,7 @@ import pytest
 
 from harness.search.cases import open_project
 from harness.spec.project import load_project
+from harness.verdicts.results import read_results
 from tests.commands import crashmatrix
 
 CRASH = "import os\nif open('data/flag.txt').read() == 'on':\n    os.abort()\n"
@@ -66,6 +67,16 @@ def test_each_kind_is_saved_so_that_it_runs_as_measured(tmp_path):
     assert load_project(tmp_path) == open_project(tmp_path)
     cases = [word for name in kinds for word in ("--case", name)]
     assert cells(tmp_path, *cases) == {(name, "default", "abort") for name in kinds}
+
+
+def test_a_pass_on_another_cpu_is_neither_a_surprise_nor_a_fix(tmp_path):
+    variants = {"here": {"cpu": "sse2", "expect": "pass"}, "elsewhere": {"cpu": "no_such_flag"}}
+    case = json.dumps({"run": "python -c pass", "expect": "segfault", "variants": variants})
+    write(tmp_path, {"matrix.yaml": MATRIX, "cases/cpu/case.yaml": case})
+    assert cells(tmp_path) == {("cpu", name, "pass") for name in variants}
+    measured = {cell.variant: cell for cell in read_results(tmp_path / "results").cells}
+    assert "no_such_flag" in measured["elsewhere"].inconclusive
+    assert (measured["here"].expected, measured["elsewhere"].expected) == (("pass",), None)
 
 
 @pytest.fixture
