@@ -109,9 +109,3 @@ def _header(place: str, file: str | None) -> tarfile.TarInfo:
         header.size, header.mtime = status.st_size, int(status.st_mtime)
         header.mode = 0o755 if status.st_mode & stat.S_IXUSR else 0o644
     return header
-
-
-def size_of(layers: Iterable[Layer]) -> int:
-    return sum(
-        _header(place, path and f"{layer.source}/{path}").size for place, layer, path in _members(layers)
-    )

@@ -20,7 +20,6 @@ from harness.environments.cache.records import DAY, remembered
 from harness.environments.fetcher import Fetcher, RunIsolated
 from harness.environments.import_check import DoesNotImport, ImportFailure
 from harness.environments.import_names import provider_of
-from harness.environments.layers import Layer, size_of
 from harness.environments.locks import CondaPackage, Lock
 from harness.environments.prefixes import ADDED_LIBRARIES, Prefix
 from harness.environments.pypi import Resolver
@@ -81,8 +80,8 @@ def lock_environment(
     checked = replace(environment, checks_imports=True)
     while True:
         try:
-            prefix = Prefix(fetcher, checked, lock, isolated, holds).folder()
-            return replace(lock, installed_size=round(size_of([Layer(prefix)]), -5))
+            size = Prefix(fetcher, checked, lock, isolated, holds).size()
+            return replace(lock, installed_size=round(size, -5))
         except DoesNotImport as error:
             try:
                 if (rounds := rounds + 1) < _MOST_ROUNDS and locker.add_missing(lock, error.failures):

@@ -52,6 +52,7 @@ class Release(Struct, frozen=True, kw_only=True):
     glibcs: dict[str, str] = {}  # by series, the glibc that it needs, where the usual one is too old
     size: int = 0  # of its largest wheel for Linux
     wheel: str | None = None  # the local wheel, source archive or project's folder that stands for it
+    is_built: bool = False  # from its source archive, for want of a wheel
     number: int = 0  # counts from 1 among local files of one version; 0 if it is the only one
     free_threaded: bool = False  # only of Python itself
     on_offer: bool = True  # False for a release that exists, but that the registry lacks
@@ -79,6 +80,7 @@ class Line(Struct, frozen=True):
 
     requirement: Requirement
     releases: tuple[Release, ...]
+    unbuilt: tuple[Release, ...] = ()  # older ones that it matches too, but that have no wheel
 
     @property
     def name(self) -> str:
@@ -198,7 +200,7 @@ class Releases:
             found = self._from_conda(name)
         else:
             key = (
-                "releases and their fit",
+                "releases with their fit",
                 index_url(),
                 name,
                 list(self.pythons),
@@ -234,7 +236,9 @@ class Releases:
             if source and (not wheels or name in self.build.packages):
                 day = release.day if is_compiled else None
                 pythons = pythons_for_source(source.requires_python, day, self.pythons)
-                release = replace(release, pythons=dict.fromkeys(pythons, release.day), glibcs={})
+                release = replace(
+                    release, pythons=dict.fromkeys(pythons, release.day), glibcs={}, is_built=True
+                )
             releases.append(release)
         return releases
 

@@ -116,6 +116,9 @@ def ask(
 
 def _not_on_offer(releases: Releases, line: Line) -> Iterator[str]:
     """Sentences about the releases that a SPEC asks for and that cannot be had."""
+    if line.unbuilt:
+        older = f"{line.name} before {line.releases[0].label}"
+        yield f"Not run: {older}, which has no wheel that fits. Give a lower bound to build it from source."
     if line.lacks_prereleases:
         yield f"{line.requirement} asks for pre-releases, but none is on offer, so none was run."
     if line.name != "python" and not releases.from_conda:
@@ -160,7 +163,7 @@ def _numbered(line: Line) -> Line:
     for release in line.releases:
         seen[release.order] += 1
         releases.append(replace(release, number=seen[release.order] if total[release.order] > 1 else 0))
-    return Line(line.requirement, tuple(releases))
+    return replace(line, releases=tuple(releases))
 
 
 def _are_halves(one: Line, other: Line) -> bool:
@@ -194,7 +197,13 @@ def _matching(releases: Releases, requirement: Requirement, free_threaded: bool 
         else:
             hint += " Check that the lower bound is below the upper one."
         raise BadInput(f"{registry} has no release that matches {quoted(str(requirement))}.", hint)
-    return Line(requirement, found)
+    if any(clause.operator not in ("<", "<=", "!=") for clause in requirement.specifier):
+        return Line(requirement, found)
+    # An open range reaches back to the first releases, and compiling all of those would take hours.
+    start = next((index for index, one in enumerate(found) if one.pythons and not one.is_built), 0)
+    if not any(one.pythons for one in found[:start]):
+        return Line(requirement, found)
+    return Line(requirement, found[start:], found[:start])
 
 
 def _held_python(releases: Releases, python: str) -> dict[str, str]:

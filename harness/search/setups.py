@@ -12,6 +12,7 @@ from harness.environments.fitting import FORESIGHT, offered_glibcs
 from harness.environments.releases import Line, Release, Releases, minor_of, today
 from harness.files import digest_of
 from harness.search.imports import first_imports, with_missing
+from harness.search.listings import Listing
 from harness.search.questions import Question
 from harness.spec import bounds
 from harness.spec.model import OLDEST_MINOR, DirectWheel, Environment
@@ -104,20 +105,16 @@ class Setups:
         """The setups to try for a point, the best first. The next is tried if one gives no evidence."""
         shared = self._shared_python.get(name_of(point))
         pythons = sorted(self.pythons(point), key=lambda python: python != shared)
-        found = [
-            Setup(python, day, self._glibc(point, python))
-            for python in pythons[:_MOST_PYTHONS]
-            for day in self._days(point, python)
-        ]
+        found = [setup for python in pythons[:_MOST_PYTHONS] for setup in self._on(point, python)]
         # It may be a dependency that needs a newer glibc, which only resolving shows.
         last_resort = [replace(setup, glibc=offered_glibcs()[-1]) for setup in found[:1]]
         return list(dict.fromkeys(found + last_resort))
 
     def on_other_pythons(self, point: Pins, setup: Setup) -> list[list[Setup]]:
-        """A point's candidates on each Python but that of `setup`."""
-        found = self.candidates(point)
-        others = dict.fromkeys(one.python for one in found if one.python != setup.python)
-        return [[one for one in found if one.python == python] for python in others]
+        """A point's setups on each other Python: first the newest that it fits, then the nearest."""
+        pythons = self.pythons(point)
+        chosen = dict.fromkeys([*sorted(pythons, key=natural_key)[-1:], *pythons[:_MOST_PYTHONS]])
+        return [self._on(point, python) for python in chosen if python != setup.python]
 
     def like(self, point: Pins, model: Setup) -> list[Setup]:
         """The candidates that come closest to another point's setup. Empty if it cannot have that Python."""
@@ -163,7 +160,7 @@ class Setups:
         wheels = tuple(DirectWheel(release.wheel) for release in chosen if release.wheel)
         cut_off = datetime.combine(setup.day, time.max, UTC)
         return Environment(
-            name=name_of(point),
+            name="reported" if not point and question.listing != Listing() else name_of(point),
             python=next((one.label for one in point if one.name == "python"), question.pythons[setup.python]),
             pypi=() if from_conda else tuple(wanted),
             conda=tuple(wanted) if from_conda else (),
@@ -179,6 +176,9 @@ class Setups:
     def completed(self, environment: Environment, cell: Cell) -> Environment | None:
         """The environment with what a run stopped for want of. None if there is nothing new to add."""
         return with_missing(self._question.reproducer, environment, cell)
+
+    def _on(self, point: Pins, python: str) -> list[Setup]:
+        return [Setup(python, day, self._glibc(point, python)) for day in self._days(point, python)]
 
     def _glibc(self, point: Pins, python: str) -> str:
         """The oldest glibc that serves all points on a Python, so that the two sides of an edge share it."""

@@ -46,6 +46,10 @@ KNOWN = {
         release("modern", "1", date(2021, 1, 1), [9]),
         replace(release("modern", "2", date(2021, 2, 1), [9]), glibcs={"3.9": "2.34"}),
     ],
+    "aged": [
+        replace(release("aged", "1", date(2017, 1, 1), [6]), is_built=True),
+        release("aged", "2", date(2018, 1, 1), BORN),
+    ],
     "pure": [release("pure", "1", date(2018, 1, 1), BORN)],
 }
 
@@ -265,3 +269,17 @@ def test_only_a_release_with_no_wheel_for_linux_is_built_unasked(mirror, monkeyp
     releases = Releases(Fetcher(), build=BuildOptions(packages=built))
     releases.pythons = {f"3.{minor}": day for minor, day in BORN.items()}
     assert [list(one.pythons) for one in releases.of("compiled")] == [["3.6", "3.7", "3.8"], newest]
+
+
+@pytest.mark.parametrize(("spec", "versions"), [("aged", ["2"]), ("aged>=1", ["1", "2"]), ("aged<2", ["1"])])
+def test_an_open_range_starts_at_the_first_wheel_and_says_so(spec, versions):
+    question = ask(RELEASES, REPRODUCER, [spec])
+    assert [one.version for one in question.axes[0].releases] == versions
+    assert bool(question.notes) == ("1" not in versions)
+
+
+def test_the_newest_python_of_a_release_is_the_first_other_one_to_be_tried():
+    question = ask(RELEASES, REPRODUCER, ["native==4"])
+    point = question.axes[0].releases
+    others = Setups(question, RELEASES, [point]).on_other_pythons(point, Setup("3.8", BORN[9]))
+    assert [setups[0].python for setups in others] == ["3.9", "3.7"]
