@@ -190,7 +190,7 @@ def read_request(
     """`also_named` are packages that the command installs besides its SPECs."""
     from msgspec.structs import replace
 
-    from harness.environments.building.projects import describe
+    from harness.environments.building.projects import describe, split_extras
     from harness.environments.building.sources import is_source
     from harness.inventory import read_version_list
     from harness.running.memcheck import checked_case
@@ -210,7 +210,10 @@ def read_request(
     except ValueError as error:
         raise BadInput(f"--args cannot be split: {error}.", "Close its quotes.") from error
     build = resolving.build_options()
-    given = (*(specs or ()), *(running.companions or ()))
+    split = [split_extras(spec) for spec in specs or ()]
+    specs = [spec for spec, _ in split]
+    companions = (*(running.companions or ()), *(one for _, needed in split for one in needed))
+    given = (*specs, *companions)
     projects = [describe(Path(spec)) for spec in given if is_source(spec)]
     own = (name for project in projects for name in (project.name, *project.modules))
     named = set(map(package_name, (*(spec for spec in given if not is_source(spec)), *own, *also_named)))
@@ -227,8 +230,8 @@ def read_request(
         reproducer = replace(reproducer, files=checked.files, variant=checked.variants[0])
     return Request(
         reproducer=reproducer,
-        specs=tuple(specs or ()),
-        companions=tuple(running.companions or ()),
+        specs=tuple(specs),
+        companions=companions,
         python=running.python,
         versions=read_version_list(resolving.from_file) if resolving.from_file else reproducer.versions,
         from_conda=resolving.conda,

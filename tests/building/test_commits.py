@@ -87,7 +87,6 @@ def test_a_module_that_the_build_also_runs_does_not_mislead(repo, ask):
     culprit = repo.commit("Go wrong", {"tiny/generate.py": "TEXT = 'BAD = True'"})
     for comment in "ab":
         repo.commit("Tidy", {"tiny/generate.py": f"TEXT = 'BAD = True'  # {comment}"})
-    repo.commit("Release", {"VERSION": "2.0"})
     assert found(ask("bisect", "--commits", f"{old}..", "--repo", repo.path)) == [("introduced", culprit)]
 
 

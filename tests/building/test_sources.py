@@ -7,7 +7,7 @@ from contextlib import ExitStack
 import pytest
 
 from harness.environments.building.needs import needs_in_files, needs_in_log, telling_lines
-from harness.environments.building.projects import build_system, describe, version_in
+from harness.environments.building.projects import build_system, describe, split_extras, version_in
 from harness.environments.building.sources import commit_source, is_source, source_at
 from harness.environments.cache.store import Store
 from harness.errors import BadInput
@@ -104,6 +104,15 @@ def test_a_bad_archive_is_refused(tmp_path, member, said):
         archive.addfile(tarfile.TarInfo(member), io.BytesIO())
     with pytest.raises(BadInput, match=said):
         describe(tmp_path / "a-1.tar.gz")
+
+
+def test_a_folders_extras_become_requirements(repo):
+    extras = '[project.optional-dependencies]\ntest = ["pytest>=7", "tiny[plot]"]\nplot = ["matplotlib"]'
+    repo.write({"pyproject.toml": PROJECT["pyproject.toml"] + extras})
+    assert split_extras(f"{repo.path}[test]") == (str(repo.path), ["pytest>=7", "matplotlib"])
+    assert split_extras("pandas[test]") == ("pandas[test]", [])
+    with pytest.raises(BadInput, match="no extra 'tests'"):
+        split_extras(f"{repo.path}[tests]")
 
 
 def test_only_a_path_is_a_source():

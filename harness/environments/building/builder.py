@@ -95,7 +95,7 @@ class Builder:
         last_failure: BuildFails | None = None
         while True:
             try:
-                recipe = recipe_for(self._fetcher, source, needs, self._options, flavour, self._lock.glibc)
+                recipe = recipe_for(self._fetcher, source, needs, self._options, flavour, self._lock)
                 planned = replace(package, built_with=self._tools(source, needs), recipe=recipe)
             except Broken as error:
                 message = f"{source.label} does not build: {error.message}"

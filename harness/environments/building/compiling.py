@@ -160,7 +160,7 @@ class Compiler:
             "archive": f"{SOURCES_FOLDER}/source.tar",
             "cache": CACHE_FOLDER,
             "output": BUILD_FOLDER,
-            "ccache": CCACHE,
+            "ccache": CCACHE if recipe.conda else "",
             "folder": source.folder,
             "backend": system.backend,
             "backend_path": system.backend_path,
@@ -170,7 +170,7 @@ class Compiler:
             "keeps_symbols": recipe.flavour != "plain",
             # For showing a frame's line. A search through commits has the repository for that.
             "packed_sources": NATIVE_SUFFIXES if recipe.flavour != "plain" and not package.commit else (),
-            "has_rust": any(compiler.name == "rust" for compiler in recipe.conda),
+            "has_rust": any(compiler.name == "rust" for compiler in (*recipe.conda, *self._lock.conda)),
             "tag": recipe.tag,
             # ccache sees only our wrapper's compiler, and cargo none of its flags.
             "compilers": digest_of(recipe.conda, recipe.flags, recipe.flavour)[:16],

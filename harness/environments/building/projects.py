@@ -15,8 +15,10 @@ from msgspec import Struct
 from packaging.utils import canonicalize_name
 from packaging.version import InvalidVersion, Version
 
-from harness.environments.building.sources import PROJECT_FILES, Source, is_aside, source_at
+from harness.environments.building.sources import PROJECT_FILES, Source, is_aside, is_source, source_at
 from harness.errors import BadInput
+from harness.spec.requirements import parse_requirement
+from harness.text import quoted, suggest
 
 _LEGACY_BACKEND = "setuptools.build_meta:__legacy__"
 _NOT_MODULES = {"setup", "conftest", "noxfile", "versioneer", "tools", "scripts"}
@@ -45,6 +47,26 @@ def describe(path: Path) -> ProjectFacts:
     return facts_of(source_at(path))
 
 
+def split_extras(spec: str) -> tuple[str, list[str]]:
+    """A SPEC such as `.[test]` as its path and the requirements of its extras. Any other stays as it is."""
+    path, _, extras = spec.removesuffix("]").rpartition("[")
+    if not (spec.endswith("]") and is_source(path)):
+        return spec, []
+    facts, needed = describe(Path(path)), []
+    wanted = list(map(str.strip, extras.split(",")))
+    for extra in wanted:
+        if extra not in facts.extras:
+            raise BadInput(
+                f"The files of {path} declare no extra {quoted(extra)}.", suggest(extra, facts.extras)
+            )
+        for requirement in map(parse_requirement, facts.extras[extra]):
+            if requirement.name == facts.name:  # one extra may include others
+                wanted += sorted(requirement.extras.difference(wanted))
+            else:
+                needed.append(str(requirement))
+    return path, needed
+
+
 def facts_of(source: Source) -> ProjectFacts:
     if not any(source.text(name) for name in PROJECT_FILES):
         raise BadInput(f"{source.label} is not a Python project: it has no pyproject.toml or setup.py.")
@@ -55,7 +77,7 @@ def facts_of(source: Source) -> ProjectFacts:
     def first(*values: object) -> str:
         return next((value for value in values if value and isinstance(value, str)), "")
 
-    fallback = re.sub(r"(-\d.*|/)$", "", source.label)
+    fallback = _modules(source, re.sub(r"(-\d.*|/)$", "", source.label))[0]
     name = first(published["Name"], project.get("name"), poetry.get("name"), legacy.get("name"), fallback)
     versions = (published["Version"], project.get("version"), poetry.get("version"), legacy.get("version"))
     python = (published["Requires-Python"], project.get("requires-python"), legacy.get("python_requires"))

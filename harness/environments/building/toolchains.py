@@ -29,14 +29,20 @@ _FIRST_SANITIZER = date(2025, 1, 1)
 
 
 def recipe_for(
-    fetcher: Fetcher, source: Source, needs: Needs, options: BuildOptions, flavour: Flavour, glibc: str
+    fetcher: Fetcher, source: Source, needs: Needs, options: BuildOptions, flavour: Flavour, lock: Lock
 ) -> Recipe:
     """Dates are rounded, so that neighbouring releases share one download and one compiler cache."""
     quarter = date(source.day.year + (source.day.month > 9), (source.day.month + 2) // 3 % 4 * 3 + 1, 1)
     # Projects follow Rust within weeks. They take a year to follow GCC, whose new releases refuse old code.
     day = max(quarter if "rust" in needs.compilers else source.day.replace(month=1, day=1), _FIRST_COMPILERS)
-    compilers = [spec for kind in sorted(needs.compilers) for spec in _COMPILERS[kind]]
-    if flavour == "asan" and compilers and day < _FIRST_SANITIZER:
+    # An environment that has a compiler of its own builds with that.
+    lacking = [
+        kind
+        for kind in sorted(needs.compilers)
+        if _COMPILERS[kind][0] not in {one.name for one in lock.conda}
+    ]
+    compilers = [spec for kind in lacking for spec in _COMPILERS[kind]]
+    if flavour == "asan" and "c" in lacking and day < _FIRST_SANITIZER:
         day, compilers = _FIRST_SANITIZER, ["gcc_impl_linux-64=13", *compilers[1:]]
     compiler_names = {conda.spec_name(spec) for specs in _COMPILERS.values() for spec in specs}
     own_compilers = [spec for spec in options.conda if conda.spec_name(spec) in compiler_names]
@@ -44,8 +50,8 @@ def recipe_for(
     tag = (source.tag or "0.0.0") if needs.versioned_by_git and not source.text("PKG-INFO") else None
     libraries = [*sorted(needs.conda), *(["git"] if tag else [])]
     return Recipe(
-        conda=_solved(fetcher, _replaced(compilers, own_compilers), day, glibc),
-        libraries=_solved(fetcher, _replaced(libraries, own_libraries), quarter, glibc),
+        conda=_solved(fetcher, _replaced(compilers, own_compilers), day, lock.glibc),
+        libraries=_solved(fetcher, _replaced(libraries, own_libraries), quarter, lock.glibc),
         crates=_crates(fetcher, source) if "rust" in needs.compilers else (),
         flavour=flavour,
         flags=tuple(sorted(needs.flags)),

@@ -79,12 +79,12 @@ def headline(answer: CommitAnswer) -> str:
 
 def details(answer: CommitAnswer) -> Iterator[str]:
     """Sentences on how the commit was found, and on what else there is to know about it."""
-    if answer.commit and answer.parent:
+    if answer.commit:
         merged = f", and was merged by {answer.merge[:10]}" if answer.merge else ""
         builds = counted(sum(one.built for one in answer.tried), "build")
+        confirmed = f" It was confirmed against its parent, {answer.parent[:10]}." if answer.parent else ""
         yield (
-            f"{answer.commit[:10]} is by {answer.author}, of {answer.date}{merged}. It was confirmed against "
-            f"{answer.parent[:10]}. Of {counted(answer.in_range, 'commit')}, {len(answer.tried)} were run, "
-            f"with {builds}."
+            f"{answer.commit[:10]} is by {answer.author}, of {answer.date}{merged}.{confirmed} "
+            f"Of {counted(answer.in_range, 'commit')}, {len(answer.tried)} were run, with {builds}."
         )
     yield from answer.remarks

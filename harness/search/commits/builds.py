@@ -62,9 +62,8 @@ class CommitBuilds:
         self.name = name
         self.built: dict[str, Environment] = {}  # by commit, those that were really built, or failed to be
         self.shortcuts: set[str] = set()  # the commits whose latest environment came of a shortcut
-        self.takes_shortcuts = True
 
-    def environment(self, commit: str) -> Environment:
+    def environment(self, commit: str, takes_shortcuts: bool) -> Environment:
         """It waits for the build of a similar commit, if one is under way."""
         self.shortcuts.discard(commit)
         considered: set[str] = set()
@@ -78,7 +77,7 @@ class CommitBuilds:
                     self.built[commit] = self._with(commit, source)
             considered |= others
             for other in sorted(similar, key=lambda other: len(changes[other])):
-                if reused := self._reused(other, commit, changes[other]):
+                if reused := self._reused(other, commit, changes[other], takes_shortcuts):
                     return reused
         return self.built[commit]
 
@@ -86,13 +85,15 @@ class CommitBuilds:
         name = environment_name(f"{self.name}-{commit[:10]}")
         return replace(self._model, name=name, wheels=(wheel, *self._model.wheels))
 
-    def _reused(self, other: str, commit: str, changes: Sequence[FileChange]) -> Environment | None:
+    def _reused(
+        self, other: str, commit: str, changes: Sequence[FileChange], takes_shortcuts: bool
+    ) -> Environment | None:
         """The commit's environment, if the build of `other` can serve it."""
         try:
             lock = self._runner.prepared(self.built[other]).lock()
         except (Broken, Unavailable):
             # Documentation and tests mend no build, and the same environment gives the same failure at once.
-            is_same = self.takes_shortcuts and all(is_aside(change.path) for change in changes)
+            is_same = takes_shortcuts and all(is_aside(change.path) for change in changes)
             return self.built[other] if is_same else None
         package = next(one for one in lock.pypi if one.commit)
         if not (wheel := cached_wheel(self._runner.fetcher.store, package, lock, self._holds)):
@@ -100,7 +101,7 @@ class CommitBuilds:
         read = [change for change in changes if not _is_unread(change, wheel)]
         if not read:
             return self._with(commit, self.built[other].wheels[0])
-        if self.takes_shortcuts and (patched := self._patched(wheel.path, other, commit, read)):
+        if takes_shortcuts and (patched := self._patched(wheel.path, other, commit, read)):
             self.shortcuts.add(commit)
             return self._with(commit, DirectWheel(str(patched)))
         return None

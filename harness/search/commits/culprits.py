@@ -24,13 +24,16 @@ _MOST_AT_ONCE = 2
 class CommitAxis:
     """A line of commits. All have the same other packages, so there is nothing to hold alike or to vary."""
 
-    def __init__(self, builds: CommitBuilds, line: Sequence[str]) -> None:
-        self._builds, self._line = builds, line
+    def __init__(self, builds: CommitBuilds, line: Sequence[str], takes_shortcuts: bool) -> None:
+        self._builds, self._line, self._takes_shortcuts = builds, line, takes_shortcuts
         self.name = builds.name
         self.points: Sequence[Point] = [Point(commit[:10]) for commit in line]
 
     def environments(self, index: int) -> Iterable[Environment]:
-        yield self._builds.environment(self._line[index])
+        commit = self._line[index]
+        yield self._builds.environment(commit, self._takes_shortcuts)
+        if commit in self._builds.shortcuts:  # it may be the shortcut's fault that there was no evidence
+            yield self._builds.environment(commit, takes_shortcuts=False)
 
     def like(self, index: int, model: Environment) -> Sequence[Environment]:
         return ()
@@ -76,6 +79,8 @@ class CulpritSearch:
         self._width = min(trials.runner.cores.count, _MOST_AT_ONCE)
         self._suspect_files: list[str] = []
         self._gap: Gap | None = None
+        self._takes_shortcuts = self._is_overturned = False
+        self._made: set[str] = set()  # the merges that we made, which the repository does not have
         self.tried: dict[str, Trial] = {}
         self.is_fix: bool | None = None  # known once the ends are seen to differ
 
@@ -86,11 +91,8 @@ class CulpritSearch:
         units = [path for path in self._history.repository.tree(self._new) if _is_compiled_alone(path)]
         at_once = self._width if len(units) <= self._width else 1
         findings = self._run(ends, _both_ends(at_once), hunt)
-        if (
-            known
-            and not findings.bad
-            and self.tried[expected := ends[not known.is_fix]].cell.outcome.is_evidence
-        ):
+        expected = ends[bool(known and not known.is_fix)]
+        if known and not findings.bad and self.tried[expected].cell.outcome.is_evidence:
             need = need_against([known.trial.cell], self._trials.symptom)
             self.tried[expected] = self._trials.confirmed(self.tried[expected], need)
             findings = self._run(ends, _both_ends(1))
@@ -111,16 +113,15 @@ class CulpritSearch:
 
     def find(self) -> None:
         assert self.is_fix is not None
-        self._gap = self._search(self._old, self._new, self.is_fix)
-        self._builds.takes_shortcuts = False
+        self._takes_shortcuts = True
+        self._gap = self._settled(self.is_fix)
+        self._takes_shortcuts = False
         if not self._holds_without_shortcuts(self._gap):
-            self._trials.progress.say(
-                "Real builds do not bear that out. Searching again, building each commit."
-            )
+            self._trials.progress.say("Real builds do not bear that out. Searching again, with those alone.")
             self._gap = None
             for commit in self._builds.shortcuts:
                 self.tried.pop(commit, None)
-            self._gap = self._search(self._old, self._new, self.is_fix)
+            self._gap = self._settled(self.is_fix)
 
     def answer(self, change: Change, reason: str | None = None) -> CommitAnswer:
         """`reason` says why the search did not end. `change` is the one that was looked for."""
@@ -139,17 +140,25 @@ class CulpritSearch:
         return CommitAnswer(
             change="fixed" if gap.is_fix else "introduced",
             commit=commit and commit.hash,
-            candidates=() if commit else gap.candidates,
+            candidates=() if commit else tuple(one for one in gap.candidates if one not in self._made),
             subject=commit and commit.subject,
             author=commit and commit.author,
             date=commit and commit.written[:10],
-            parent=commit and (gap.before if gap.before in commit.parents else commit.parents[0]),
+            parent=gap.before if commit and gap.before in commit.parents else None,
             merge=gap.merge,
             in_range=len(self._in_range),
             tried=tried,
             reason=reason,
             remarks=(*gap.remarks, *(self._submodules_moved(gap) if commit else ())),
         )
+
+    def _settled(self, is_fix: bool) -> Gap:
+        """Searches again while a commit that had passed turns out to crash, since the search rested on it."""
+        while True:
+            self._is_overturned = False
+            gap = self._search(self._old, self._new, is_fix)
+            if not self._is_overturned:
+                return gap
 
     def _search(self, old: str, new: str, is_fix: bool, branch: str | None = None) -> Gap:
         """From `old` to `new`, by way of the commit at which they forked. `branch` is a parent of `new`."""
@@ -178,13 +187,14 @@ class CulpritSearch:
 
     def _search_as_merged(self, old: str, merge: str, branch: Sequence[str], is_fix: bool) -> Gap:
         """A branch that forked before `old` got its behaviour shows nothing alone, so it is merged first."""
-        merges = {made: commit for commit in branch[:-1] if (made := self._history.merged(old, commit))}
-        stands_for = {old: old, **merges, merge: branch[-1]}
+        merges = {made: commit for commit in branch if (made := self._history.merged(old, commit))}
+        stands_for = {old: old, **merges, merge: merge}
+        self._made.update(merges)
         gap = self._narrow(list(stands_for), is_fix)
         candidates = tuple(self._history.between([old, stands_for[gap.before]], stands_for[gap.after]))
         if gap.reason or len(candidates) > 1:
             reason = gap.reason or "They do not show it on their own branch, and cannot be merged one by one."
-            return gap._replace(candidates=candidates + (merge,) * (gap.after == merge), reason=reason)
+            return gap._replace(candidates=candidates, reason=reason)
         remark = f"Its branch shows nothing alone, so its commits were run as merged into {old[:10]}."
         return gap._replace(candidates=candidates, remarks=(remark,))
 
@@ -252,7 +262,11 @@ class CulpritSearch:
     def _bisection(self, line: Sequence[str], strategy: Strategy, hunt: float | None = None) -> Bisection:
         """It starts with what is known of the line's commits."""
         bisection = Bisection(
-            self._trials, CommitAxis(self._builds, line), strategy, self._variant, hunt=hunt
+            self._trials,
+            CommitAxis(self._builds, line, self._takes_shortcuts),
+            strategy,
+            self._variant,
+            hunt=hunt,
         )
         for index, commit in enumerate(line):
             if commit in self.tried:
@@ -261,6 +275,8 @@ class CulpritSearch:
         return bisection
 
     def _keep(self, line: Sequence[str], findings: Findings) -> None:
+        passed = {commit for commit, trial in self.tried.items() if not trial.bad}
+        self._is_overturned |= any(line[index] in passed for index in findings.bad)
         self.tried |= {line[index]: trial for index, trial in findings.trials.items()}
 
     def _submodules_moved(self, gap: Gap) -> Iterable[str]:
