@@ -58,7 +58,7 @@ class Row(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Block:
+class CaseBlock:
     """A case's rows, and what they add up to."""
 
     case: CaseInfo
@@ -88,7 +88,7 @@ class Group(NamedTuple):
 
     subject: str | None
     columns: list[Column]
-    blocks: list[Block]
+    blocks: list[CaseBlock]
 
     @property
     def title(self) -> str:
@@ -188,11 +188,13 @@ class Table:
         columns = self._columns(subject, cases)
         return Group(subject, columns, [self._block(case, columns) for case in cases])
 
-    def _block(self, case: CaseInfo, columns: list[Column]) -> Block:
+    def _block(self, case: CaseInfo, columns: list[Column]) -> CaseBlock:
         rows = [self._row(case, variant, columns) for variant in case.variants]
         triggers = (zip(columns, row.marks, strict=True) for row in rows if row.variant.role == "trigger")
         silent = (column.environment for row in triggers for column, mark in row if mark.tone == "none")
-        return Block(case, summarize(case, self._by_case.get(case.name, ())), rows, [*dict.fromkeys(silent)])
+        return CaseBlock(
+            case, summarize(case, self._by_case.get(case.name, ())), rows, [*dict.fromkeys(silent)]
+        )
 
     def _columns(self, subject: str | None, cases: list[CaseInfo]) -> list[Column]:
         """In the subject's order. An environment that was locked anew has a column for each release."""

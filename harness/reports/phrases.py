@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Mapping
 from urllib.parse import quote
 
-from harness.reports.layout import Block, Table
+from harness.reports.layout import CaseBlock, Table
 from harness.reports.marks import Remark
 from harness.spec.outcomes import Outcome
 from harness.text import counted, listed
@@ -57,7 +57,7 @@ def failure(cell: Cell) -> str | None:
     return f"{signature}, in a child process" if crashed_child(cell) else signature
 
 
-def endings(block: Block) -> list[str]:
+def endings(block: CaseBlock) -> list[str]:
     """A line for each way in which the case's cells failed, so that two crashes look like two."""
     crashes, errors = defaultdict(list), defaultdict(list)
     for row in block.rows:
@@ -90,7 +90,7 @@ def tally(table: Table) -> str:
     return ", ".join(f"{count:,} {mark}" for mark, count in table.tally.items()) or "none"
 
 
-def headline(block: Block) -> str:
+def headline(block: CaseBlock) -> str:
     """The case in a few words: "segfault in torch 1.8.0"."""
     summary = block.summary
     if summary.failing:

@@ -13,7 +13,7 @@ from rich.padding import Padding
 from rich.text import Text
 
 from harness.reports import phrases
-from harness.reports.layout import Block, Fold, Group, Table
+from harness.reports.layout import CaseBlock, Fold, Group, Table
 from harness.reports.marks import SKIPPED, Mark, Tone
 from harness.reports.notices import SURPRISES, Section, change_sections, sections
 from harness.reports.phrases import one_line
@@ -96,7 +96,7 @@ def _tables(table: Table, width: int) -> _Parts:
         yield from (_text(f"Not run in any environment: {listed(idle, 40)}.", "dim"), "")
 
 
-def _title(block: Block) -> Text:
+def _title(block: CaseBlock) -> Text:
     return Text.assemble((one_line(block.case.name), "bold"), ": ", one_line(phrases.headline(block)))
 
 

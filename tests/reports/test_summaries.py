@@ -3,7 +3,7 @@ import random
 import pytest
 from msgspec.structs import replace
 
-from harness.reports.layout import Block
+from harness.reports.layout import CaseBlock
 from harness.reports.phrases import headline, sentences
 from harness.verdicts.summaries import Boundary, Span, Workaround, summarize
 from tests.reports.samples import ATTEMPTS, case, cell, series
@@ -89,9 +89,9 @@ def test_a_release_that_fails_only_in_some_environments_is_said_to():
     ]
     summary = summarize(case(packages=("lib", "helper")), cells)
     assert (summary.mixed, summary.alongside) == (("1.0",), {"helper": ("2",)})
-    assert headline(Block(case(), summary, [], [])) == "segfault in 1 of 2 environments"
+    assert headline(CaseBlock(case(), summary, [], [])) == "segfault in 1 of 2 environments"
     named = replace(summary, subject_matters=True)
-    assert headline(Block(case(), named, [], [])) == "segfault in lib 1.0, not in every environment"
+    assert headline(CaseBlock(case(), named, [], [])) == "segfault in lib 1.0, not in every environment"
 
 
 def test_a_workaround_counts_only_where_a_trigger_failed():
@@ -113,4 +113,4 @@ def test_a_workaround_counts_only_where_a_trigger_failed():
     ],
 )
 def test_headlines(cells, said):
-    assert headline(Block(case(), summarize(case(roles=ROLES), cells), [], [])) == said
+    assert headline(CaseBlock(case(), summarize(case(roles=ROLES), cells), [], [])) == said

@@ -12,7 +12,7 @@ from matplotlib.collections import PolyCollection
 from matplotlib.figure import Figure
 
 from harness.reports import phrases
-from harness.reports.layout import Block, Fold, Group, Table
+from harness.reports.layout import CaseBlock, Fold, Group, Table
 from harness.reports.marks import SIGNS, Mark, Tone
 from harness.reports.published import MADE_BY
 
@@ -58,7 +58,7 @@ class _Panel(NamedTuple):
     """The part of the picture for one package."""
 
     group: Group
-    blocks: list[Block]
+    blocks: list[CaseBlock]
     folds: list[Fold]
 
     @property

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from harness.reports import phrases
-from harness.reports.layout import Block, Group, Table
+from harness.reports.layout import CaseBlock, Group, Table
 from harness.reports.markdown import bullets, escape, grid
 from harness.reports.marks import MEANINGS, Mark
 from harness.reports.notices import Section, sections
@@ -76,7 +76,7 @@ def _overview(table: Table) -> str:
     return f"## At a glance\n\n{grid(heading, rows)}"
 
 
-def _case(group: Group, block: Block) -> str:
+def _case(group: Group, block: CaseBlock) -> str:
     case = block.case
     links = [
         f"[{name}]({address})." if (address := phrases.web_address(text)) else f"{name}: {escape(text)}."
