@@ -67,6 +67,11 @@ class ReleaseAxis:
         groups = self._setups.on_other_pythons(self._pins[index], self._setup_of[digest_of(tried)])
         return [self._given_out(index, group) for group in groups]
 
+    def first_on_each_python(self) -> set[int]:
+        """The oldest release for each Python, which is the likeliest to crash on that one."""
+        fitting = reversed(list(enumerate(map(self._setups.pythons, self._pins))))
+        return set({python: index for index, pythons in fitting for python in pythons}.values())
+
     def pins(self, index: int) -> tuple[str, dict[str, str]]:
         """The name that a point's environment has, or would have, and the versions that it pins."""
         return name_of(self._pins[index]), {one.name: one.version for one in self._pins[index]}

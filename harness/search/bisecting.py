@@ -111,7 +111,7 @@ def _prepared(
         every_point(axis.points) if every else survey,
         variant,
         start=start,
-        suspects=survey.suspects(_MOST_SUSPECTS),
+        suspects=[*survey.suspects(_MOST_SUSPECTS), *axis.first_on_each_python()],
         hunt=search.request.hunt,
         runs_cheap_rest=True,
     )

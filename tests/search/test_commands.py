@@ -118,7 +118,7 @@ def test_blame_finds_two_changes_that_it_takes_together_even_against_declared_ne
 
 def test_no_other_version_stands_in_for_one_that_the_script_imports(ask, tmp_path):
     (tmp_path / "report.md").write_text("It crashes with:\n```\nnarrow==0.9\nbase==1.0\n```\n")
-    assert outcomes(ask("try", "narrow", "--from", "report.md", status=3)) == {"default": "unavailable"}
+    assert outcomes(ask("try", "narrow", "--from", "report.md", status=3)) == {"reported": "unavailable"}
 
 
 def test_a_saved_case_runs_as_expected_and_shares_its_environments(ask, index, tmp_path, monkeypatch):
