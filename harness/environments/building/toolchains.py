@@ -14,10 +14,11 @@ from harness.environments.layers import Layer
 from harness.environments.locks import CondaPackage, Crate, Lock, Recipe
 from harness.environments.settings import conda_forge_mirror
 from harness.spec.model import PREFIX, BuildOptions, Flavour
+from harness.spec.versions import parse_version
 
 _CCACHE_FOLDER = "opt/ccache"
 CCACHE = f"{PREFIX}/{_CCACHE_FOLDER}/bin/ccache"
-# What is compiled against the oldest glibc runs on every base. It also has the crypt.h of Python before 3.9.
+# What is compiled against the oldest glibc runs on every base.
 _COMPILERS = {
     "c": ("gcc_impl_linux-64", "gxx_impl_linux-64", "sysroot_linux-64=2.17"),
     "fortran": ("gfortran_impl_linux-64",),
@@ -26,6 +27,7 @@ _COMPILERS = {
 _FIRST_COMPILERS = date(2021, 7, 1)  # GCC 9: conda-forge has few before it, and it builds older code too
 # An older AddressSanitizer crashes by itself under the address randomization of today's kernels.
 _FIRST_SANITIZER = date(2025, 1, 1)
+_WITHOUT_CRYPT = date(2024, 1, 1)  # by then, conda-forge's glibc had lost crypt.h
 
 
 def recipe_for(
@@ -44,6 +46,13 @@ def recipe_for(
     compilers = [spec for kind in lacking for spec in _COMPILERS[kind]]
     if flavour == "asan" and "c" in lacking and day < _FIRST_SANITIZER:
         day, compilers = _FIRST_SANITIZER, ["gcc_impl_linux-64=13", *compilers[1:]]
+    if (
+        "c" in lacking
+        and day >= _WITHOUT_CRYPT
+        and lock.python
+        and parse_version(lock.python.version).minor < 9
+    ):
+        compilers.append("libxcrypt")  # these Pythons include crypt.h
     compiler_names = {conda.spec_name(spec) for specs in _COMPILERS.values() for spec in specs}
     own_compilers = [spec for spec in options.conda if conda.spec_name(spec) in compiler_names]
     own_libraries = [spec for spec in options.conda if spec not in own_compilers]

@@ -83,6 +83,8 @@ def install_compilers() -> None:
         if name not in COMPILERS and not (name == "strip" and REQUEST["keeps_symbols"]):
             (PROGRAMS / name).symlink_to(tool)
     scripts = {"strip": "#!/bin/sh\n"} if REQUEST["keeps_symbols"] else {}
+    # Build scripts look for these under /usr/include alone.
+    includes = [f"-idirafter {PREFIX}/include/{name}" for name in ("freetype2", "libxml2", "eigen3")]
     for name, real in COMPILERS.items():
         if (PREFIX / "bin" / (TARGET + real)).exists():
             launcher = "" if real == "gfortran" else REQUEST["ccache"]
@@ -90,7 +92,7 @@ def install_compilers() -> None:
                 prefix=PREFIX,
                 stripping="-s|-Wl,-s|-Wl,-S|-Wl,--strip-*" if REQUEST["keeps_symbols"] else "-Werror",
                 compiler=f"{launcher} {PREFIX}/bin/{TARGET}{real}",
-                flags=" ".join(REQUEST["flags"]),
+                flags=" ".join([*includes, *REQUEST["flags"]]),
             )
     if (PREFIX / "bin" / "cython").exists():
         scripts["cython"] = f'#!/bin/sh\nexec {sys.executable} {__file__} cython "$@"\n'
