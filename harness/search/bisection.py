@@ -56,7 +56,7 @@ class Bisection:
         is_flaky = any(trial.rate.is_flaky for trial in known.bad.values())
         others_matter = any(map(known.passing_elsewhere, known.bad))
         wanted = self._strategy(known.leads, known.differ)
-        if wanted and known.trials and not known.bad and not self._has_announced:
+        if wanted and known.trials and not known.bad and self._suspects and not self._has_announced:
             self._announce(jobs.unrun(axis, known))
         probes = jobs.probes(axis, known, wanted, self._start)
         return (
@@ -78,7 +78,7 @@ class Bisection:
         self._has_announced = True
         size = size_text(sum(self._axis.points[index].size for index in rest))
         more = counted(len(rest), "more release")
-        self._trials.progress.say(f"No crash so far, so up to {more} follow, of about {size} in all.")
+        self._trials.progress.say(f"No crash so far. Still to run: up to {more}, of about {size} in all.")
 
     def _hold_edges(self, known: Findings) -> bool:
         rounds = (jobs.held_alike(self._axis, known, moving_bad=moving) for moving in (False, True))
