@@ -62,7 +62,9 @@ def blocks(tree: ast.Module, recording: Recording) -> Iterator[Edit]:
                 yield {node: node.body}
             case ast.For(target, items, body):
                 last = items.elts[-1:] if isinstance(items, ast.List | ast.Tuple) else []
-                first = ast.Call(ast.Name("next"), [ast.Call(ast.Name("iter"), [items], [])], [])
+                first = ast.Call(
+                    ast.Name("next", ast.Load()), [ast.Call(ast.Name("iter", ast.Load()), [items], [])], []
+                )
                 value = value_of(target, tree, recording) or next(iter(last), first)
                 yield {node: [assignment(target, value), *body]}
             case ast.With(items, body):
@@ -82,12 +84,16 @@ def parts_of_expressions(tree: ast.Module, recording: Recording) -> Iterator[Edi
         match node:
             case ast.Assign([ast.Name(name)], value) if not uses[name]:
                 yield {node: ast.Expr(value)}
+            case ast.Assign(
+                [ast.Subscript(ast.Name(name)) | ast.Attribute(ast.Name(name))], value
+            ) | ast.Expr(ast.Call(ast.Attribute(ast.Name(name), "append" | "add"), [value])):
+                yield {node: assignment(name, value)}  # an object in the place of its container
             case ast.Assert(value) | ast.Return(ast.expr() as value):
                 yield {node: ast.Expr(value)}
             case ast.AnnAssign(target, _, ast.expr() as value):
                 yield {node: assignment(target, value)}
             case ast.Call(function, arguments, keywords):
-                inner = [*arguments[:1], *([function.value] if isinstance(function, ast.Attribute) else [])]
+                inner = [*arguments[:2], *([function.value] if isinstance(function, ast.Attribute) else [])]
                 yield from ({node: one} for one in inner if not isinstance(one, ast.Starred))
                 yield from ({one: None} for one in (*keywords, *arguments[1:][-1:]))
             case ast.BinOp(left, _, right) | ast.IfExp(_, left, right) | ast.Compare(left, _, [right]):

@@ -78,6 +78,8 @@ def edited(tree: Node, edit: Edit) -> Node:
             values = [one for item in (value if is_list else [value]) for one in copies(item)]
             if is_list and name == "body" and not values and not isinstance(node, ast.Module):
                 values = [ast.Pass()]
+            if isinstance(value, ast.expr) and not values and name not in ("annotation", "returns"):
+                values = [ast.Constant(None)]  # one edit has moved here what another deletes
             setattr(copy, name, values if is_list else next(iter(values), None))
         return [copy]
 

@@ -62,7 +62,8 @@ def classes(tree: ast.Module, recording: Recording) -> Iterator[Edit]:
         owner = next(
             (one for one in nodes_in(tree, ast.ClassDef) if one.name == sources.called_name(call)), None
         )
-        if not name or not owner or uses[owner.name] > 1:
+        owners = [getattr(one.value, "id", None) for one in nodes_in(tree, ast.Attribute)]
+        if not name or not owner or uses[owner.name] > 1 or uses[name] > owners.count(name):
             continue
         methods = [one for one in owner.body if isinstance(one, ast.FunctionDef)]
         if [one.name for one in methods] not in ([], ["__init__"]):
@@ -83,6 +84,20 @@ def classes(tree: ast.Module, recording: Recording) -> Iterator[Edit]:
                 if getattr(node.value, "id", None) == instance:
                     edit[node] = ast.Name(node.attr, node.ctx)
         yield edit | {statement: body}
+
+
+def wrappers(tree: ast.Module, recording: Recording) -> Iterator[Edit]:
+    """Each instance of a class, replaced by the last value that its __init__ stores."""
+    parents = parents_in(tree)
+    for method in nodes_in(tree, ast.FunctionDef):
+        owner, last = parents[method], method.body[-1]
+        if method.name != "__init__" or not isinstance(last, ast.Assign):
+            continue
+        function = edited(method, {last: ast.Return(last.value)})
+        for call in nodes_in(tree, ast.Call):
+            is_instance = sources.called_name(call) == getattr(owner, "name", None)
+            if is_instance and (given := _arguments(function, call, [ast.Constant(None)])):
+                yield _inlined(function, call, given, parents, is_shared=True) or {}
 
 
 def variables(tree: ast.Module, recording: Recording) -> Iterator[Edit]:
@@ -120,18 +135,16 @@ def _reads_after(statement: ast.Assign, name: str, parents: Parents) -> list[ast
     names = [one for one in nodes_in(scope, ast.Name) if one.id == name]
     names = [one for one in names if not _is_local(name, _scope_of(one, parents), scope)]
     stores = [one for one in names if not isinstance(one.ctx, ast.Load)]
-    inside = set(ast.walk(statement))
-    later = [one for one in names[names.index(stores[0]) if len(stores) > 1 else 0 :] if one not in inside]
-    if len(stores) > 1:
-        later = [
-            one for one in names[names.index(next(x for x in stores if x in inside)) :] if one not in inside
-        ]
-        again = next((one for one in later if one in stores), None)
-        if again and not isinstance(parents[again], ast.Assign):
-            return []
-        last = set(ast.walk(parents[again])) if again else set()
-        later = [one for n, one in enumerate(later) if not again or n < later.index(again) or one in last]
-    return [one for one in later if one not in stores]
+    others = [one for one in names if one not in set(ast.walk(statement))]
+    if len(stores) == 1:
+        return list(others)
+    later = [one for one in names[names.index(next(nodes_in(statement, ast.Name))) :] if one in others]
+    again = next((one for one in later if one in stores), None)
+    if again is None:
+        return list(later)
+    # In `x = x + 1` the read comes after the store in the source, and before it in time.
+    last = [one for one in nodes_in(parents[again], ast.Name) if one in later and one not in stores]
+    return [*later[: later.index(again)], *last] if isinstance(parents[again], ast.Assign) else []
 
 
 def _is_local(name: str, function: ast.AST, outer: ast.AST) -> bool:
@@ -187,7 +200,7 @@ def _inlined(
             continue
         fresh = sources.called_name(argument).lower() if name == "self" and argument else name
         fresh = next(
-            one for one in (fresh, *(f"{name}{n}" for n in range(2, 99))) if one and one not in taken
+            one for one in (fresh, *(f"{fresh or name}{n}" for n in range(2, 99))) if one and one not in taken
         )
         names[name] = ast.Name(fresh, ast.Load())
         opening += [assignment(fresh, argument)] if argument else []
@@ -213,7 +226,7 @@ def _inlined(
 def _names_in_scope(scope: ast.AST) -> Iterator[ast.Name]:
     for child in ast.iter_child_nodes(scope):
         if isinstance(child, ast.arg):
-            yield ast.Name(child.arg)
+            yield ast.Name(child.arg, ast.Load())
         elif isinstance(child, ast.Name):
             yield child
         elif not isinstance(child, ast.FunctionDef):

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
+from harness.search.reproducers import pytest_runs
 from harness.search.trials import Trial, TrialRunner
 from harness.spec.outcomes import Outcome
 from harness.verdicts.confidence import Rate
@@ -24,6 +25,10 @@ _SHORTEST_LIMIT = 1.5
 class Program(NamedTuple):
     files: Mapping[str, bytes]
     command: tuple[str, ...]
+
+    @property
+    def runs_pytest(self) -> bool:
+        return self.command[: len(pytest_runs.COMMAND)] == pytest_runs.COMMAND
 
 
 class Judge:
@@ -49,11 +54,11 @@ class Judge:
             if any(map(self.shows_in, self.run(original, lambda seen: not seen, limit).attempts)):
                 self.timeout = 1.5 * limit
             limit *= 2
-        if not self.is_hang and self._crashed.longest < 2:
+        if self.rate.failed < _CRASHES_FOR_A_RATE and not self.is_hang and self._crashed.longest < 2:
             self.rate = self.rate.plus(self.rate_in(self.sample(original)))
 
     def crash_of(self, program: Program) -> Cell | None:
-        """Its cell, if it has the crash about as often as before, and the fixed release still has not."""
+        """Its cell, if it has the crash about as often as before."""
         # A crash that comes and goes must come twice, or chance would let it get ever rarer.
         wanted = 2 if self.rate.is_flaky else 1
         patience = self._trials.runner.conditions.attempts or math.ceil(wanted / self.rate.share)
@@ -70,7 +75,7 @@ class Judge:
             )
 
         cell = self.run(program, goes_on)
-        return cell if self.rate_in(cell).failed >= wanted and self._is_fixed_too(program) else None
+        return cell if self.rate_in(cell).failed >= wanted else None
 
     def sample(self, program: Program) -> Cell:
         """Enough attempts for a rate. A hang gets one, with a longer limit that slow work would not reach."""
@@ -136,7 +141,7 @@ class Judge:
     def _cell_of(self, attempt: Attempt) -> Cell:
         return summed_up(replace(self._crashed.cell, attempts=(attempt,)))
 
-    def _is_fixed_too(self, program: Program) -> bool:
+    def is_fixed_too(self, program: Program) -> bool:
         """It must pass there, or raise what the original does, since many fixes are an exception."""
         if self._fixed is None:
             return True

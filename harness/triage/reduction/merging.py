@@ -39,7 +39,7 @@ def merged(names: Sequence[str], files: Mapping[str, bytes]) -> tuple[ast.Module
                     body += body_of(file, True)
                     prefixes |= {alias.asname or alias.name} if is_module else set()
                     body += (
-                        [assignment(alias.asname, ast.Name(alias.name))]
+                        [assignment(alias.asname, ast.Name(alias.name, ast.Load()))]
                         if alias.asname and not is_module
                         else []
                     )

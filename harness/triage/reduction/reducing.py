@@ -2,8 +2,8 @@
 
 import ast
 import posixpath
-from collections import deque
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
+from functools import partial
 from typing import Literal, NamedTuple
 
 from msgspec import Struct
@@ -18,6 +18,7 @@ from harness.spec.model import WORKING_FOLDER
 from harness.triage.reduction import deleting, edits, inlining, merging, recording, values
 from harness.triage.reduction.edits import Edit
 from harness.triage.reduction.fewest_tests import fewest_tests, selecting
+from harness.triage.reduction.grouping import EditSearch
 from harness.triage.reduction.judging import Judge, Program
 from harness.triage.reduction.recording import Recording
 from harness.verdicts.confidence import Rate
@@ -53,6 +54,7 @@ _STEPS = (
     _Step(inlining.functions),
     _Step(inlining.classes),
     _Step(inlining.variables),
+    _Step(inlining.wrappers, in_bulk=False),
 )
 # These cost an attempt each, so they wait until the script is short.
 _LAST_STEP = _Step(deleting.parts_of_expressions, in_bulk=False)
@@ -93,6 +95,10 @@ def _lines_in(source: bytes) -> int:
     return sum(bool(line.strip()) and not line.lstrip().startswith(b"#") for line in source.splitlines())
 
 
+def _tidied(tree: ast.Module, kept: Collection[edits.Position], is_bold: bool) -> ast.Module:
+    return edits.swept(values.with_imports(tree), kept, is_bold)
+
+
 class _Reducer:
     def __init__(self, trials: TrialRunner, crashed: Trial, judge: Judge) -> None:
         self._trials, self._judge, self._width = trials, judge, trials.runner.cores.count
@@ -110,7 +116,7 @@ class _Reducer:
         self._merged: set[str] = set()  # the files that went into the script
         self._tests: tuple[str, ...] = ()
         self._tried: dict[bytes, Cell | None] = {}
-        self._refused: set[str] = set()  # single edits that lost the crash
+        self._search = EditSearch(self._keep_first_crashing, self._width)
 
     @property
     def _best(self) -> _Version:
@@ -127,7 +133,7 @@ class _Reducer:
             while self._round(_STEPS) or self._round([_LAST_STEP]):
                 pass
             # What failed among other code may work now.
-            self._refused.clear()
+            self._search.refused.clear()
             if not self._round([_Step(deleting.statements, in_bulk=False)]):
                 break
         if len(self._best.program.files) > 1:
@@ -169,7 +175,7 @@ class _Reducer:
     def _make_one_file(self) -> None:
         """Narrows a run of tests, and takes the user's modules and fixtures into the script."""
         names, files = [self._file], self._original.files
-        if self._original.command[: len(pytest_runs.COMMAND)] == pytest_runs.COMMAND:
+        if self._original.runs_pytest:
             self._tests = fewest_tests(self._judge, self._original, self._best.cell, self._width) or ()
         if self._tests and self._adopt(selecting(self._original, self._tests)):
             tests = list(dict.fromkeys(item.partition("::")[0] for item in self._tests))
@@ -199,12 +205,11 @@ class _Reducer:
             known = self._recorded(tree, known)
         tidy = edits.swept(tree, known.kept, is_bold=False)
         # Where even that loses the crash, it depends on what seems unused, and nothing may go untested.
-        sweeps = ast.dump(tidy) == ast.dump(tree) or self._adopt(
-            self._with_source(self._best.program, ast.unparse(tidy))
-        )
+        sweeps = ast.dump(tidy) == ast.dump(tree) or self._keep_first_crashing([ast.unparse(tidy)]) == [True]
         tree = tidy if sweeps else tree
-        for step in steps:
-            while shorter := self._shortened(tree, known, step, sweeps):
+        for edits_for, in_bulk, is_bold in steps:
+            tidied = partial(_tidied, kept=known.kept, is_bold=is_bold) if sweeps else values.with_imports
+            while shorter := self._search.shortened(tree, edits_for(tree, known), in_bulk, tidied):
                 tree = shorter
         if len(self._history) > before and self._judge.rate.is_flaky and not self._judge.is_hang:
             rate = self._judge.rate_in(self._judge.sample(self._best.program))
@@ -221,85 +226,34 @@ class _Reducer:
         attempt = self._judge.observed(program._replace(files=files), recording.OUTPUT_BYTES)
         return instrumented.recording(attempt.stderr)
 
-    def _shortened(self, tree: ast.Module, known: Recording, step: _Step, sweeps: bool) -> ast.Module | None:
-        """The tree with as many of the step's edits as keep the crash. A group that fails is split in two."""
-        offered = [
-            edit for edit in step.edits_for(tree, known) if edit and _summary(edit) not in self._refused
-        ]
-        waiting = deque([offered] if step.in_bulk else [[edit] for edit in offered])
-        made: Edit = {}
-        best, is_viable = tree, self._viability(tree)
-
-        def tree_with(group: list[Edit]) -> ast.Module:
-            new = values.with_imports(edits.edited(tree, _joined([made, *group])))
-            return edits.swept(new, known.kept, step.sweeps_boldly) if sweeps else new
-
-        def give_up(group: list[Edit]) -> None:
-            waiting.extendleft([group[len(group) // 2 :], group[: len(group) // 2]] if len(group) > 1 else [])
-
-        while waiting:
-            batch: list[tuple[list[Edit], ast.Module]] = []
-            while waiting and len(batch) < self._width:
-                group = waiting.popleft()
-                if is_viable(new := tree_with(group), best):
-                    batch.append((group, new))
-                elif batch and len(group) > 1:
-                    waiting.appendleft(group)  # it may become viable once the batch has been tried
-                    break
-                else:
-                    give_up(group)
-            results = side_by_side(self._crash_of, [ast.unparse(new) for _, new in batch], self._width)
-            first = next((index for index, result in enumerate(results) if result), None)
-            for index, (group, new) in reversed(list(enumerate(batch))):
-                if (version := results[index]) and index == first:
-                    made, best = _joined([made, *group]), new
-                    self._history.append(version)
-                elif version:
-                    waiting.appendleft(group)
-                else:
-                    self._refused.update(map(_summary, group if len(group) == 1 else []))
-                    give_up(group)
-        return best if made else None
-
-    def _viability(self, original: ast.Module) -> Callable[[ast.Module, ast.Module], bool]:
-        """Tells, without an attempt, whether a tree is shorter than another and has all that it uses."""
-        tolerated = edits.undefined_in(ast.unparse(original)) or set()
-        attributes = edits.own_attributes(original)
-
-        def is_viable(new: ast.Module, best: ast.Module) -> bool:
-            source = ast.unparse(new)
-            if edits.cost_of(source) >= edits.cost_of(ast.unparse(best)):
-                return False
-            undefined, gone = edits.undefined_in(source), attributes - edits.own_attributes(new)
-            is_missed = any(
-                one.attr in gone and getattr(one.value, "id", "") == "self"
-                for one in edits.nodes_in(new, ast.Attribute)
-            )
-            return undefined is not None and undefined <= tolerated and not is_missed
-
-        return is_viable
-
     def _with_source(self, program: Program, source: str) -> Program:
         """Formatting can hide a crash, so it is the formatted text that is run."""
         header = sources.HEADER.search(self._original.files[self._file].decode(errors="replace"))
         text = (f"{header[0]}\n" if header else "") + edits.formatted(source)
         command = program.command
-        if command[: len(pytest_runs.COMMAND)] == pytest_runs.COMMAND and not pytest_runs.needs_pytest(
-            "test_.py", sources.parse(source)
-        ):
+        if program.runs_pytest and not pytest_runs.needs_pytest("test_.py", sources.parse(source)):
             command = ("python", f"{WORKING_FOLDER}/{self._file}")
         return Program({**program.files, self._file: text.encode()}, command)
 
-    def _crash_of(self, source: str) -> _Version | None:
-        program = self._with_source(self._best.program, source)
-        if (text := program.files[self._file]) not in self._tried:
-            self._tried[text] = self._judge.crash_of(program)
-        return _Version(program, cell) if (cell := self._tried[text]) else None
+    def _keep_first_crashing(self, candidates: list[str]) -> list[bool]:
+        def tried(source: str) -> tuple[Program, bytes]:
+            program = self._with_source(self._best.program, source)
+            if (text := program.files[self._file]) not in self._tried:
+                self._tried[text] = self._judge.crash_of(program)
+            return program, text
+
+        results = side_by_side(tried, candidates, self._width)
+        for program, text in results:
+            if (cell := self._tried[text]) and self._judge.is_fixed_too(program):
+                self._history.append(_Version(program, cell))
+                break
+            self._tried[text] = None
+        return [self._tried[text] is not None for _, text in results]
 
     def _adopt(self, program: Program) -> bool:
-        cell = self._judge.crash_of(program)
-        self._history += [_Version(program, cell)] if cell else []
-        return cell is not None
+        if (cell := self._judge.crash_of(program)) and self._judge.is_fixed_too(program):
+            self._history.append(_Version(program, cell))
+        return self._best.program is program
 
     def _confirm(self) -> None:
         """Goes back, ever further, until a version crashes at least half as often as the original."""
@@ -311,19 +265,3 @@ class _Reducer:
                 return
             del self._history[max(len(self._history) - step, 1) :]
             step *= 2
-
-
-def _joined(group: Sequence[Edit]) -> Edit:
-    """Of two edits that change one node, the earlier is made."""
-    joined: dict[ast.AST, ast.AST | Sequence[ast.AST] | None] = {}
-    for edit in group:
-        joined |= {} if edit.keys() & joined.keys() else edit
-    return joined
-
-
-def _summary(edit: Edit) -> str:
-    """What recognizes an edit after the tree has changed elsewhere."""
-    nodes = (
-        one for old, new in edit.items() for one in (old, *([new] if isinstance(new, ast.AST) else new or ()))
-    )
-    return "\0".join(map(ast.unparse, nodes))

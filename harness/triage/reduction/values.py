@@ -67,7 +67,7 @@ def crashing_call_alone(tree: ast.Module, recording: Recording) -> Iterator[Edit
 
 
 def computed_values(tree: ast.Module, recording: Recording) -> Iterator[Edit]:
-    """Each expression over the script's own names that has a value, those on the crash's stack first."""
+    """Each expression that is longer than its value or uses the script's names, the crash's first."""
     parents, own = parents_in(tree), _own_names(tree)
     for statement in sorted(
         nodes_in(tree, ast.stmt), key=lambda one: position_of(one) not in recording.stack
@@ -82,11 +82,8 @@ def computed_values(tree: ast.Module, recording: Recording) -> Iterator[Edit]:
             )
             is_read = not isinstance(getattr(node, "ctx", None), ast.Store) and not isinstance(user, ast.Expr)
             is_replaceable = is_read and (not is_changed or position_of(statement) in recording.stack)
-            if (
-                is_replaceable
-                and sources.used_names(node) & own
-                and (value := value_of(node, tree, recording))
-            ):
+            value = value_of(node, tree, recording) if is_replaceable else None
+            if value and (sources.used_names(node) & own or len(ast.unparse(value)) < len(ast.unparse(node))):
                 yield {node: value}
 
 
