@@ -21,7 +21,7 @@ from harness.spec.requirements import package_name
 from harness.spec.versions import parse_version
 from harness.text import counted, listed
 from harness.triage.reduction import Reduction, reduce_trial
-from harness.verdicts.confidence import need_beside
+from harness.verdicts.confidence import Need, attempts_to_see
 from harness.verdicts.evidence import is_lacking
 
 _MOST_RELEASES = 12
@@ -39,7 +39,9 @@ def reduce_reproducer(search: Search, seconds: float) -> Reply:
         return Reply(results=results_from(trials, found), lines=lines, fields={"reduced": None}, status=3)
     crashed = bad[-1]
     later = found[found.index(crashed) + 1 :]
-    fixed = _free_of_it(trials, crashed, [*later, *found[::-1]]) or _known_fix(search, trials, crashed)
+    fixed = _free_of_it(trials, [*later, *found[::-1]], crashed.rate.share) or _known_fix(
+        search, trials, crashed
+    )
     if not (fixed or crashed.cell.outcome.is_bad or _is_raised_by_a_package(crashed)):
         raise BadInput(
             "Any script can fail an assertion or end with that status, so the result would say nothing.",
@@ -81,12 +83,12 @@ def _measured(search: Search) -> tuple[TrialRunner, list[Trial]]:
     )
 
 
-def _free_of_it(trials: TrialRunner, crashed: Trial, others: list[Trial]) -> Trial | None:
-    """The first that passes, or raises as a fix might."""
+def _free_of_it(trials: TrialRunner, others: list[Trial], share: float = 1) -> Trial | None:
+    """The first that passes, or raises as a fix might, in enough attempts to see a crash of this share."""
     for trial in others:
         exception = trial.cell.exception
         if not trial.bad and trial.cell.outcome.is_evidence and not (exception and is_lacking(exception)):
-            trial = trials.confirmed(trial, need_beside(crashed.rate, crashed.environment.name))
+            trial = trials.confirmed(trial, Need(attempts_to_see(share)))
             if not trial.bad:
                 return trial
     return None
@@ -111,7 +113,7 @@ def _known_fix(search: Search, trials: TrialRunner, crashed: Trial) -> Trial | N
     specs = (f"{name}=={version}", *(spec for spec in asked.specs if package_name(spec) != name))
     request = replace(asked, specs=specs, python=None if name == "python" else asked.python)
     with suppress(BadInput, Broken, Unavailable):
-        return _free_of_it(trials, crashed, _measured(Search(request, search.runner))[1])
+        return _free_of_it(trials, _measured(Search(request, search.runner))[1])
     return None
 
 

@@ -106,11 +106,12 @@ def project(tmp_path, monkeypatch):
         ("glob.glob('data/*.bin')", {"data/b.bin"}),
         ("os.path.join('data', name)", {"data/a1.csv", "data/a2.csv", "data/b.bin"}),
         ("sys.path.insert(0, 'lib'); import tool", {"lib/tool.py", "data/b.bin"}),
+        ("run([python, '-m', 'other']); row['data'] = {'lib': 1}", {"sub/other.py"}),
         ("print(name + 'a', f'{name}.txt', '*', '.', '', '/etc/passwd', '.env', 'sub')", set()),
     ],
 )
 def test_what_it_names_comes_along_at_its_own_path(project, source, expected):
-    others = ("data/a1.csv", "data/a2.csv", "data/b.bin", "sub/near.txt", "notes.txt", ".env")
+    others = ("data/a1.csv", "data/a2.csv", "data/b.bin", "sub/near.txt", "sub/other.py", "notes.txt", ".env")
     project(**dict.fromkeys(others, ""), **{"sub/r.py": source, "lib/tool.py": "open('data/b.bin')"})
     script = read_reproducer("sub/r.py")
     assert set(script.files) == {"sub/r.py", *expected}

@@ -51,7 +51,8 @@ def test_inlining_dissolves_the_structure_and_keeps_the_meaning(tmp_path):
 
 
 def test_the_recording_has_what_ran_and_the_values_of_the_last_turn(tmp_path):
-    source = "def idle():\n    print()\nfor n in range(99, -1, -1):\n    pair = [n, float('inf')]\n    1 // pair[0]"
+    source = "def idle():\n    print()\nfor n in range(99, -1, -1):\n"
+    source += "    pair = [n, float('inf')]\n    1 // pair[0]"
     tree = ast.parse(source)
     instrumented = recording.Instrumented(tree, recording.stopped_at(tree, [5]))
     known = instrumented.recording(output_of(instrumented.source, tmp_path).stderr)
@@ -65,7 +66,8 @@ def test_modules_fixtures_and_tests_become_one_script(tmp_path):
         "t/conftest.py": b"import pytest\n@pytest.fixture\ndef base():\n    yield 10",
         "t/lib/tool.py": b"def add(a, b): return a + b\nif __name__ == '__main__': print('no')",
         "t/test_a.py": b"import pytest\nfrom lib import tool\ndef test_other(): print('no')\nclass TestA:\n"
-        b"  @pytest.mark.parametrize('a, b', [(1, 2)])\n  def test_a(self, base, a, b): print(tool.add(base, b))",
+        b"  @pytest.mark.parametrize('a, b', [(1, 2)])\n"
+        b"  def test_a(self, base, a, b): print(tool.add(base, b))",
     }
     tree, used = merging.merged(["t/conftest.py", "t/test_a.py"], files)
     tests = ["t/test_a.py::TestA::test_a[1-2]"]

@@ -13,6 +13,9 @@ from harness.search.reproducers.named_paths import named_paths
 from harness.search.reproducers.sessions import Script, missing_imports, script_of
 from harness.text import listed, quoted
 
+_MOST_CHARACTERS = 1_000_000
+_MOST_STEPS = 20  # the blocks before one that it can depend on
+
 _REPRODUCES = re.compile(r"repro|minimal|\bm(w|r|cv)e\b|code sample|example|steps", re.IGNORECASE)
 _CRASHES = re.compile(
     r"seg(mentation)?[ -]?fault|crash|core dump|\bSIG[A-Z]{3,4}\b|\babort|\bhangs?\b|deadlock|\bdie[sd]\b"
@@ -29,7 +32,7 @@ _ABOUT_VERSIONS = re.compile(r"version|show_config|show_runtime|collect_env|sys_
 _FILE_NAME = re.compile(r"(?<![\w/.-])(?:\w[\w-]*/)*\w[\w-]*\.[a-z]\w{0,5}\b")
 
 
-class Excerpt(NamedTuple):
+class ReportedCode(NamedTuple):
     """What a report gives to run."""
 
     script: Script
@@ -49,11 +52,15 @@ class _Candidate(NamedTuple):
         return f"lines {listed(spans)}"
 
 
-def excerpt_of(path: Path, text: str, line: int | None) -> Excerpt:
+def code_of_report(path: Path, text: str, line: int | None) -> ReportedCode:
     """`line` is any line of the block to take. Without it, the likeliest is taken."""
+    if len(text) > _MOST_CHARACTERS:
+        raise BadInput(f"{path} is over the limit of {_MOST_CHARACTERS:,} characters.", "Leave out its logs.")
     blocks = blocks_of(re.sub(r"\r\n?", "\n", text).replace("\xa0", " "))
     code = [block for block in blocks if block.entries and not _asks_for_versions(block)]
-    candidates = [_with_earlier(code[:index], block) for index, block in enumerate(code)]
+    candidates = [
+        _with_earlier(code[max(index - _MOST_STEPS, 0) : index], block) for index, block in enumerate(code)
+    ]
     if line is not None:
         candidates = [
             one for one in candidates if one.blocks[-1].line - 1 <= line <= one.blocks[-1].last_line
@@ -87,7 +94,7 @@ def excerpt_of(path: Path, text: str, line: int | None) -> Excerpt:
     notes += [f"Set {name}={value}, as the reporter did." for name, value in variables.items()]
     installs = "\n".join(" ".join(map(repr, c.words)) for c in shell_code.commands_in(shell) if c.sets_up)
     script = Script(script.source, f"{script.shell}\n{installs}", (*notes, *script.notes))
-    return Excerpt(script, files, variables)
+    return ReportedCode(script, files, variables)
 
 
 def _asks_for_versions(block: Block) -> bool:

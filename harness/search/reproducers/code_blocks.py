@@ -3,8 +3,9 @@
 import ast
 import re
 from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
 from textwrap import dedent
-from typing import NamedTuple
 
 from harness.errors import BadInput
 from harness.search.reproducers import shell_code, sources
@@ -29,11 +30,14 @@ _OTHER_LANGUAGES = re.compile(
     r"c|cpp|c\+\+|cython|rust|java|js|javascript|json|ya?ml|toml|ini|xml|diff|sql|r|csv"
 )
 _TITLE = re.compile(r"#+ .*|\*\*[^*]+\*\*:?|[A-Z][\w ]{2,40}")
+_MOST_BLOCKS = 300
+_MOST_UNFENCED_LINES = 1000
 _MOST_REPAIRS = 50
 _LONGEST_LINE = 10_000
 
 
-class Block(NamedTuple):
+@dataclass(frozen=True)
+class Block:
     """A stretch of a report that was set apart as code, or reads as Python."""
 
     line: int  # of its first line of code, counting from 1
@@ -47,7 +51,7 @@ class Block(NamedTuple):
     def last_line(self) -> int:
         return self.line + self.text.rstrip().count("\n")
 
-    @property
+    @cached_property
     def tree(self) -> ast.Module:
         trees = (sources.parse(without_magics(entry.code)) for entry in self.entries)
         return ast.Module([node for tree in trees for node in tree.body], [])
@@ -68,6 +72,10 @@ def blocks_of(report: str) -> list[Block]:
     fences = {token.map[0]: token for token in tokens if token.type == "fence" and token.map}
     blocks, heading, introduction, index = [], "", "", 0
     while index < len(lines):
+        if len(blocks) > _MOST_BLOCKS:
+            raise BadInput(
+                f"The report has over {_MOST_BLOCKS} blocks of code.", "Keep the comment that has the crash."
+            )
         line = lines[index]
         if (fence := fences.get(index)) and fence.map:
             block = Block(index + 2, fence.content, heading, f"{introduction} {fence.info}")
@@ -76,7 +84,7 @@ def blocks_of(report: str) -> list[Block]:
             index, introduction = fence.map[1], ""
         elif _starts_code(line) and not _OUTPUT_START.match(lines[index - 1] if index else ""):
             end = min((start for start in fences if start > index), default=len(lines))
-            text = "\n".join(_unfenced(lines[index:end]))
+            text = "\n".join(_unfenced(lines[index : min(end, index + _MOST_UNFENCED_LINES)]))
             blocks.append(_with_python(Block(index + 1, text, heading, introduction), is_fenced=False))
             index, introduction = blocks[-1].last_line, ""
         else:
@@ -107,20 +115,21 @@ def _with_python(block: Block, is_fenced: bool) -> Block:
     if any(len(line) > _LONGEST_LINE for line in lines) and not sources.parse(dedent(block.text)).body:
         return block
     if any(map(_PROMPT.match, lines)) and not _is_python(sources.parse(dedent(block.text))):
-        return block._replace(entries=tuple(_typed(lines)))
-    embedded = shell_code.python_in(block.shell) or shell_code.python_in(block.text)
+        return replace(block, entries=tuple(_typed(lines)))
+    is_shell = re.search(" -c |<<", block.text)
+    embedded = is_shell and (shell_code.python_in(block.shell) or shell_code.python_in(block.text))
     if embedded and not _is_python(sources.parse(dedent(block.text))):
-        return block._replace(entries=(Entry(embedded[0], shows_value=False),))
+        return replace(block, entries=(Entry(embedded[0], shows_value=False),))
     # A script may be shown by `$ cat repro.py`.
     first = next((n for n, line in enumerate(lines) if line.strip() and not _SHELL_PROMPT.match(line)), 0)
     code, damage = _script_in([""] * first + lines[first:], is_fenced)
     if damage and any(map(_IMPORT.fullmatch, lines)):
         line = block.line + (damage.lineno or 1) - 1
-        return block._replace(entries=(Entry(code),), damage=f"line {line}: {damage.msg}")
-    block = block if is_fenced else block._replace(text=code)
+        return replace(block, entries=(Entry(code),), damage=f"line {line}: {damage.msg}")
+    block = block if is_fenced else replace(block, text=code)
     if damage or not _is_python(sources.parse(without_magics(code))):
         return block
-    return block._replace(entries=(Entry(code, shows_value=False),))
+    return replace(block, entries=(Entry(code, shows_value=False),))
 
 
 def _script_in(lines: list[str], is_fenced: bool) -> tuple[str, SyntaxError | None]:

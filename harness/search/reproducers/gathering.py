@@ -23,7 +23,9 @@ LARGEST_IN_FOLDER = 16 * MIB
 LIMITS = f"{CASE_BYTES // MIB} MiB or {CASE_ENTRIES:,} files"
 _LONGEST_PATH = 250
 # A module's name in a string: code for exec or `python -c`, `python -m name`, "name:function".
-_MODULE_IN_TEXT = re.compile(r"(?:\bimport |\bfrom |-m |^(?=[\w.]+(?::\w+)?$))([\w.]+)")
+_MODULE_IN_TEXT = re.compile(r"(?:\bimport |\bfrom |-m |^(?=[\w.]+:\w+$))([\w.]+)")
+# The same as a string of its own: ["python", "-m", "name"], runpy.run_module("name").
+_MODULE_AS_WORD = re.compile(r"""(?:-m["'],|run_module\()\s*["']([\w.]+)""")
 _TEST_CODE = re.compile(r"(.*/)?(tests?/.*|test_[^/]*|[^/]*_test\.py|conftest\.py)")
 
 
@@ -151,6 +153,8 @@ class Gathering:
             if isinstance(node, ast.Constant) and isinstance(node.value, str):
                 for module in _MODULE_IN_TEXT.findall(node.value):
                     self._import(module, [".__main__"], self.roots)
+        for module in _MODULE_AS_WORD.findall(source.decode(errors="replace")):
+            self._import(module, [".__main__"], self.roots)
         if sources.imports_by_computed_name(tree):
             for module in sorted(self.local_modules):
                 self.take(self._local(module, self.roots) or folder)

@@ -25,6 +25,10 @@ def named_paths(tree: ast.Module) -> set[str]:
         texts = [_text_of(part) for part in parts]
         if parts != [node]:
             waiting += [part for part, text in zip(parts, texts, strict=True) if text is None]
+        elif isinstance(node, ast.Dict):
+            waiting += node.values  # a key such as "data" is no folder
+        elif isinstance(node, ast.Subscript) and isinstance(node.slice, ast.Constant):
+            waiting.append(node.value)
         elif isinstance(node, ast.JoinedStr):
             waiting += [part for part in node.values if not isinstance(part, ast.Constant)]
         else:

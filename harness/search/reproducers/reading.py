@@ -14,7 +14,7 @@ from harness.errors import BadInput
 from harness.inventory import VersionList, read_version_list
 from harness.redaction import without_credentials
 from harness.search.reproducers import pytest_runs, shell_code, sources
-from harness.search.reproducers.bug_reports import excerpt_of
+from harness.search.reproducers.bug_reports import code_of_report
 from harness.search.reproducers.gathering import LIMITS, Gathering, read_file
 from harness.search.reproducers.model import Kind, Reproducer
 from harness.search.reproducers.notebooks import script_of_notebook
@@ -136,12 +136,12 @@ class _Reader:
             raise BadInput(
                 f"{quoted(selector)} is no line of {self.given}.", f"Write it as in {self.given}::12."
             )
-        excerpt = excerpt_of(self.given, text, int(selector) if selector else None)
-        for name, content in excerpt.files.items():
+        reported = code_of_report(self.given, text, int(selector) if selector else None)
+        for name, content in reported.files.items():
             if self.gathering.name_of(path := self.path.parent / name) not in self.gathering.files:
                 self.gathering.add(path, content.encode())
-        self.variables |= excerpt.variables
-        self._read_extracted(excerpt.script)
+        self.variables |= reported.variables
+        self._read_extracted(reported.script)
         with suppress(BadInput):  # it lists no versions
             versions = read_version_list(self.given)
             # In a report, a line that is no entry of a list is prose or markup, and no fault.

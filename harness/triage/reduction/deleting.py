@@ -88,7 +88,7 @@ def parts_of_expressions(tree: ast.Module, recording: Recording) -> Iterator[Edi
                 [ast.Subscript(ast.Name(name)) | ast.Attribute(ast.Name(name))], value
             ) | ast.Expr(ast.Call(ast.Attribute(ast.Name(name), "append" | "add"), [value])):
                 yield {node: assignment(name, value)}  # an object in the place of its container
-            case ast.Assert(value) | ast.Return(ast.expr() as value):
+            case ast.Assert(value) | ast.Expr(ast.Attribute(value)) | ast.Return(ast.expr() as value):
                 yield {node: ast.Expr(value)}
             case ast.AnnAssign(target, _, ast.expr() as value):
                 yield {node: assignment(target, value)}

@@ -27,12 +27,9 @@ def fewest_tests(judge: Judge, program: Program, cell: Cell, width: int) -> Subs
     earlier = listed[: listed.index(crashed)] if crashed in listed else listed
     # Collection imports every test file before the first test runs.
     items = (*filter(pytest_runs.is_test_file, program.files), *earlier)
-    seen: dict[Subset, bool] = {}
 
     def crashes(subset: Subset) -> bool:
-        if subset not in seen:
-            seen[subset] = judge.crash_of(selecting(program, subset + last)) is not None
-        return seen[subset]
+        return judge.crash_of(selecting(program, subset + last), is_likely=not subset) is not None
 
     def first_crashing(subsets: list[Subset]) -> Subset | None:
         for start in range(0, len(subsets), width):

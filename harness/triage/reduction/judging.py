@@ -7,10 +7,11 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
+from harness.files import digest_of
 from harness.search.reproducers import pytest_runs
 from harness.search.trials import Trial, TrialRunner
 from harness.spec.outcomes import Outcome
-from harness.verdicts.confidence import Rate
+from harness.verdicts.confidence import Rate, attempts_to_see
 from harness.verdicts.endings import failures_of
 from harness.verdicts.observations import Attempt, PythonFrame
 from harness.verdicts.outcomes import deciding_stack, outcome_of, summed_up
@@ -41,6 +42,7 @@ class Judge:
         ]
         self.is_hang = crashed.cell.outcome is Outcome.HANG
         self.rate = crashed.rate
+        self._tried: dict[str, Cell | None] = {}
         self.attempts: list[float] = []  # the seconds of each
         # An edit can make a loop endless, which must not cost the whole time limit.
         self.timeout = (
@@ -57,11 +59,17 @@ class Judge:
         if self.rate.failed < _CRASHES_FOR_A_RATE and not self.is_hang and self._crashed.longest < 2:
             self.rate = self.rate.plus(self.rate_in(self.sample(original)))
 
-    def crash_of(self, program: Program) -> Cell | None:
-        """Its cell, if it has the crash about as often as before."""
+    def crash_of(self, program: Program, is_likely: bool = False) -> Cell | None:
+        """Its cell, if it has the crash about as often as before. No program is tried twice."""
+        key = digest_of(dict(program.files), program.command)
+        if key not in self._tried:
+            self._tried[key] = self._try(program, 2 if is_likely else 1)
+        return self._tried[key]
+
+    def _try(self, program: Program, effort: int) -> Cell | None:
         # A crash that comes and goes must come twice, or chance would let it get ever rarer.
         wanted = 2 if self.rate.is_flaky else 1
-        patience = self._trials.runner.conditions.attempts or math.ceil(wanted / self.rate.share)
+        patience = self._trials.runner.conditions.attempts or math.ceil(effort * wanted / self.rate.share)
 
         def goes_on(seen: list[Attempt]) -> bool:
             crashes = sum(map(self.shows_in, seen))
@@ -141,13 +149,15 @@ class Judge:
     def _cell_of(self, attempt: Attempt) -> Cell:
         return summed_up(replace(self._crashed.cell, attempts=(attempt,)))
 
-    def is_fixed_too(self, program: Program) -> bool:
-        """It must pass there, or raise what the original does, since many fixes are an exception."""
+    def is_fixed_too(self, program: Program, share: float = 1) -> bool:
+        """It must pass there, or raise what the original does, since many fixes are an exception.
+
+        It gets enough attempts to see a crash that comes in this share of them.
+        """
         if self._fixed is None:
             return True
-        cell = self.run(
-            program, lambda seen: not seen, self.timeout + 5 * self._fixed.longest, trial=self._fixed
-        )
+        most, timeout = attempts_to_see(share), self.timeout + 5 * self._fixed.longest
+        cell = self.run(program, lambda seen: len(seen) < most, timeout, trial=self._fixed)
         raised = [one.exception and one.exception.type for one in (cell, self._fixed.cell)]
         is_refused = cell.outcome is self._fixed.cell.outcome and raised[0] == raised[1]
         return (cell.outcome is Outcome.PASS or is_refused) and not self._trials.symptom.rate_in(cell).failed

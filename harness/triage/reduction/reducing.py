@@ -115,7 +115,6 @@ class _Reducer:
             )
         self._merged: set[str] = set()  # the files that went into the script
         self._tests: tuple[str, ...] = ()
-        self._tried: dict[bytes, Cell | None] = {}
         self._search = EditSearch(self._keep_first_crashing, self._width)
 
     @property
@@ -236,22 +235,17 @@ class _Reducer:
         return Program({**program.files, self._file: text.encode()}, command)
 
     def _keep_first_crashing(self, candidates: list[str]) -> list[bool]:
-        def tried(source: str) -> tuple[Program, bytes]:
-            program = self._with_source(self._best.program, source)
-            if (text := program.files[self._file]) not in self._tried:
-                self._tried[text] = self._judge.crash_of(program)
-            return program, text
-
-        results = side_by_side(tried, candidates, self._width)
-        for program, text in results:
-            if (cell := self._tried[text]) and self._judge.is_fixed_too(program):
-                self._history.append(_Version(program, cell))
+        """Says which have the crash, and keeps the first of those that the fixed release is free of."""
+        programs = [self._with_source(self._best.program, source) for source in candidates]
+        crashes = [cell is not None for cell in side_by_side(self._judge.crash_of, programs, self._width)]
+        for index, program in enumerate(programs):
+            if self._adopt(program):
                 break
-            self._tried[text] = None
-        return [self._tried[text] is not None for _, text in results]
+            crashes[index] = False
+        return crashes
 
     def _adopt(self, program: Program) -> bool:
-        if (cell := self._judge.crash_of(program)) and self._judge.is_fixed_too(program):
+        if (cell := self._judge.crash_of(program, is_likely=True)) and self._judge.is_fixed_too(program):
             self._history.append(_Version(program, cell))
         return self._best.program is program
 
@@ -260,7 +254,9 @@ class _Reducer:
         step = 1
         while len(self._history) > 1:
             cell = self._judge.sample(self._best.program)
-            if cell.attempts and self._judge.rate_in(cell).share >= self._judge.rate.share / 2:
+            rate = self._judge.rate_in(cell)
+            is_steady = rate.failed and rate.share >= self._judge.rate.share / 2
+            if is_steady and (not rate.is_flaky or self._judge.is_fixed_too(self._best.program, rate.share)):
                 self._history[-1] = self._best._replace(cell=cell)
                 return
             del self._history[max(len(self._history) - step, 1) :]
