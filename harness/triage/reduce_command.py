@@ -11,7 +11,7 @@ from harness.catalogue.model import shipped_catalogue
 from harness.errors import BadInput, Broken, Unavailable
 from harness.search.grid import only_point, points_of, run_point
 from harness.search.notes import notes_on
-from harness.search.replies import CutShort, Reply, results_from
+from harness.search.replies import Reply, keeping, results_from
 from harness.search.request import Search
 from harness.search.setups import Setups
 from harness.search.trials import Trial, TrialRunner
@@ -67,10 +67,9 @@ def reduce_reproducer(search: Search, seconds: float) -> Reply:
             shows_table=False,
         )
 
-    def keep(reduction: Reduction) -> None:
-        raise CutShort(reply_for(reduction)) from KeyboardInterrupt()
-
-    return reply_for(reduce_trial(trials, crashed, fixed, seconds, keep))
+    unfinished: list[Reduction] = []
+    with keeping(lambda: next(map(reply_for, unfinished), None)):
+        return reply_for(reduce_trial(trials, crashed, fixed, seconds, unfinished.append))
 
 
 def _measured(search: Search) -> tuple[TrialRunner, list[Trial]]:

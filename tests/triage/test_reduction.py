@@ -123,9 +123,10 @@ def test_the_result_stands_alone_and_still_passes_on_the_fixed_release(reduce):
     assert (answer["reduction"]["files"], answer["reduction"]["fixed"]) == (["r.py"], "summing-2.0")
 
 
-def test_when_the_time_is_up_the_best_so_far_is_kept(reduce):
-    answer = reduce("import time\ntime.sleep(0.3)" + REPORT, "summing==1.0", "--budget", "0.1")
-    assert (answer["reduction"]["stopped"], answer["reduced"][:11]) == ("time", "import time")
+def test_the_best_so_far_is_kept_when_the_time_is_up(reduce):
+    slow = "import time\ntime.sleep(0.2)" + REPORT
+    answer = reduce(slow, "summing==1.0", "--attempts", "1", "--budget", "0.1")
+    assert (answer["reduction"]["stopped"], answer["reduced"]) == ("time", slow)
 
 
 def test_without_a_crash_there_is_no_answer(reduce):

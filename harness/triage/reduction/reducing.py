@@ -76,7 +76,7 @@ def reduce_trial(
 ) -> Reduction:
     """Shortens the reproducer of a trial that failed. If `fixed` is given, the result must not fail there.
 
-    When the time is up, the best so far is returned. After Ctrl-C, it is handed to `on_interrupt`.
+    When the time is up, the best so far is returned. If anything else stops it, `on_interrupt` gets that.
     """
     reducer = _Reducer(trials, crashed, Judge(trials, crashed, fixed))
     try:
@@ -84,7 +84,7 @@ def reduce_trial(
             reducer.run()
     except OutOfTime:
         return reducer.result("time")
-    except KeyboardInterrupt:
+    except BaseException:
         if on_interrupt:
             on_interrupt(reducer.result("interrupt"))
         raise
