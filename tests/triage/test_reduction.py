@@ -51,14 +51,21 @@ def test_inlining_dissolves_the_structure_and_keeps_the_meaning(tmp_path):
 
 
 def test_the_recording_has_what_ran_and_the_values_of_the_last_turn(tmp_path):
-    source = "def idle():\n    print()\nfor n in range(99, -1, -1):\n"
-    source += "    pair = [n, float('inf')]\n    1 // pair[0]"
+    source = """
+def idle(): print()
+def run():
+    for n in TURNS:
+        pair = [n, float("inf")]
+        1 // pair[0]
+TURNS = range(99, -1, -1)
+run()
+"""
     tree = ast.parse(source)
-    instrumented = recording.Instrumented(tree, recording.stopped_at(tree, [5]))
+    instrumented = recording.Instrumented(tree, recording.stopped_at(tree, [6, 8]))
     known = instrumented.recording(output_of(instrumented.source, tmp_path).stderr)
     assert tree.body[0] in chain.from_iterable(deleting.skipped_statements(tree, known))
-    [alone] = values.crashing_call_alone(tree, known)
-    assert ast.unparse(edits.swept(edits.edited(tree, alone), (), True)) == "1 // 0"
+    alone = next(values.crashing_call_alone(tree, known))
+    assert ast.unparse(edits.swept(edits.edited(tree, alone), known.stack, True)) == "1 // 0"
 
 
 def test_modules_fixtures_and_tests_become_one_script(tmp_path):

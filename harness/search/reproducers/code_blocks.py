@@ -70,7 +70,8 @@ def blocks_of(report: str) -> list[Block]:
     # Without HTML, a fence directly after <details> is still a fence.
     tokens = MarkdownIt("commonmark", {"html": False}).disable(["inline", "code"]).parse(report)
     fences = {token.map[0]: token for token in tokens if token.type == "fence" and token.map}
-    blocks, heading, introduction, index = [], "", "", 0
+    blocks: list[Block] = []
+    heading, introduction, index = "", "", 0
     while index < len(lines):
         if len(blocks) > _MOST_BLOCKS:
             raise BadInput(

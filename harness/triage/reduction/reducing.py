@@ -202,12 +202,12 @@ class _Reducer:
         known = recording.stopped_at(tree, [one.line for one in frames if one.file.endswith(self._file)])
         if len(steps) > 1:
             known = self._recorded(tree, known)
-        tidy = edits.swept(tree, known.kept, is_bold=False)
+        tidy = edits.swept(tree, known.stack, is_bold=False)
         # Where even that loses the crash, it depends on what seems unused, and nothing may go untested.
         sweeps = ast.dump(tidy) == ast.dump(tree) or self._keep_first_crashing([ast.unparse(tidy)]) == [True]
         tree = tidy if sweeps else tree
         for edits_for, in_bulk, is_bold in steps:
-            tidied = partial(_tidied, kept=known.kept, is_bold=is_bold) if sweeps else values.with_imports
+            tidied = partial(_tidied, kept=known.stack, is_bold=is_bold) if sweeps else values.with_imports
             while shorter := self._search.shortened(tree, edits_for(tree, known), in_bulk, tidied):
                 tree = shorter
         if len(self._history) > before and self._judge.rate.is_flaky and not self._judge.is_hang:
