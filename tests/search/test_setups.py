@@ -10,6 +10,7 @@ from harness.environments.fetcher import Fetcher
 from harness.environments.releases import Release, Releases
 from harness.errors import BadInput
 from harness.inventory import read_version_list
+from harness.search.axes import ReleaseAxis
 from harness.search.imports import first_imports
 from harness.search.listings import listing_of
 from harness.search.questions import ask, index_of
@@ -283,3 +284,8 @@ def test_the_newest_python_of_a_release_is_the_first_other_one_to_be_tried():
     point = question.axes[0].releases
     others = Setups(question, RELEASES, [point]).on_other_pythons(point, Setup("3.8", BORN[9]))
     assert [setups[0].python for setups in others] == ["3.9", "3.7"]
+
+
+def test_the_first_release_for_each_python_is_a_suspect():
+    assert ReleaseAxis(ask(RELEASES, REPRODUCER, ["native>=2"]), RELEASES).first_on_each_python() == {0, 1, 2}
+    assert ReleaseAxis(ask(RELEASES, REPRODUCER, ["modern"]), RELEASES).first_on_each_python() == {0}
