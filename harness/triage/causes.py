@@ -10,7 +10,7 @@ from harness.reports.evidence import deciding_attempt, is_packaged, worth_showin
 from harness.spec.outcomes import Outcome
 from harness.triage.source_lines import SourceLine
 from harness.verdicts import symbols
-from harness.verdicts.memory_errors import NULL_PAGES, FaultKind, InvalidAccess, invalid_accesses
+from harness.verdicts.memory_errors import FaultKind, InvalidAccess, invalid_accesses, is_near_null
 from harness.verdicts.observations import Attempt, Frame, Stack
 from harness.verdicts.outcomes import deciding_stack
 from harness.verdicts.results import Cell
@@ -75,7 +75,7 @@ def _death(cell: Cell, attempt: Attempt) -> tuple[FaultKind, str]:
             FaultKind.UNKNOWN,
             "an access to mapped memory that nothing backs, as after a file is cut short",
         )
-    if cell.outcome is Outcome.SEGFAULT and death.address < NULL_PAGES:
+    if cell.outcome is Outcome.SEGFAULT and is_near_null(death.address):
         return FaultKind.NULL_DEREFERENCE, f"an access to address {death.address:#x}"
     return FaultKind.UNKNOWN, f"it died of {death.signal} at address {death.address:#x}"
 

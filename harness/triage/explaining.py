@@ -7,6 +7,7 @@ from msgspec.structs import replace
 
 from harness.environments.building.builder import estimated_seconds
 from harness.environments.building.flavours import run_variables
+from harness.errors import Broken, Unavailable
 from harness.reports.evidence import is_packaged
 from harness.running.memcheck import REPORT_SIZE, checked_case, checked_environment
 from harness.running.native_sources import NativeSources
@@ -153,6 +154,10 @@ class _Investigation:
             return None if so_far.attempts else True
 
         blank = replace(plain, attempts=(), counts={}, outcome=Outcome.SKIPPED)
+        try:
+            self.runner.prepared(environment).lock()
+        except (Broken, Unavailable) as error:
+            return replace(blank, outcome=Outcome.BROKEN, reason=error.message), None
         cell = self.runner.repeat(
             blank, case, replace(variant, expect=()), environment, once, trusts_hangs=True
         )

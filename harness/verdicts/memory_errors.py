@@ -12,7 +12,7 @@ from harness.verdicts.observations import Attempt, Frame
 from harness.verdicts.results import Cell
 
 FOUND = 86  # the exit status of a command in which memcheck found an invalid access
-NULL_PAGES = 64 * 1024  # Linux maps nothing below this address, so a null pointer's fields lie there
+_NULL_PAGES = 64 * 1024  # Linux maps nothing below this address, so a null pointer's fields lie there
 # The options with which AddressSanitizer prints its frames as they are read here.
 ASAN_FORMAT = "symbolize=1:stack_trace_format='#%n|%m|%o|%s|%l|%f'"
 
@@ -51,6 +51,11 @@ class InvalidAccess(Struct, frozen=True, kw_only=True):
     is_read: bool = False
 
 
+def is_near_null(address: int) -> bool:
+    """Whether it is a small offset, either way, from a null pointer. -1 is rather a failed call's result."""
+    return address < _NULL_PAGES or 1 < 2**64 - address < _NULL_PAGES
+
+
 def first_invalid_access(cell: Cell) -> InvalidAccess | None:
     return next((access for attempt in cell.attempts for access in invalid_accesses(attempt)), None)
 
@@ -77,7 +82,7 @@ def _from_memcheck(error: ElementTree.Element) -> InvalidAccess:
     block = _MEMCHECK_BLOCK.search(where)
     if block is None:
         address = re.match(r"Address (0x\w+)", where)
-        is_null = address and int(address[1], 16) < NULL_PAGES
+        is_null = address and is_near_null(int(address[1], 16))
         kind = FaultKind.NULL_DEREFERENCE if is_null else FaultKind.UNKNOWN
         place = where.replace("not stack'd, malloc'd or (recently) free'd", "in no block and on no stack")
         summary = f"{what}: {place.replace('Address', 'address')}"

@@ -1,10 +1,12 @@
 """`explain` on real faults, which ctypes makes in a plain Python."""
 
 import pytest
+from msgspec.structs import replace
 
 from harness.running.native_sources import best_match
 from harness.running.runner import Conditions, Runner
 from harness.spec.model import CASE_FOLDER, Case, Environment, Variant
+from harness.triage import explaining
 from harness.triage.causes import cause_in_checked_run
 from harness.triage.explaining import explain
 from harness.triage.explanation_text import explanation_lines
@@ -40,12 +42,11 @@ os.read(os.pipe()[0], 1)
 RECURSION = "import sys\nsys.setrecursionlimit(10**8)\ndef down(_): list(map(down, [0]))\ndown(0)"
 
 
-def explained(source):
-    """With no budget for a checker."""
+def explained(source, budget=0):
     variant = Variant(name="default", command=("python", f"{CASE_FOLDER}/r.py"), timeout=1)
     case = Case(name="r", files={"r.py": source.encode()}, variants=(variant,))
     with Runner(Conditions(attempts=1)) as runner:
-        return explain(runner, case, Environment(name="python-3.11", python="3.11"), budget=0)
+        return explain(runner, case, Environment(name="python-3.11", python="3.11"), budget=budget)
 
 
 def test_memcheck_finds_a_use_after_free_that_does_not_crash(tmp_path):
@@ -80,6 +81,13 @@ def test_a_deadlock_says_who_waits_where():
     lines = explanation_lines(found)
     assert lines[0].startswith("Probably deadlock")
     assert lines.count("    cross  r.py:7") == 2
+
+
+def test_a_checker_that_cannot_be_had_is_a_note(monkeypatch):
+    monkeypatch.setattr(explaining, "checked_environment", lambda one: replace(one, conda=("valgrind>=99",)))
+    found = explained("import ctypes; ctypes.string_at(-8, 1)", budget=200)
+    assert found.cause.kind == "null-dereference"
+    assert found.notes[0].startswith("Under memcheck, there was no result")
 
 
 def test_a_step_past_the_budget_is_named_and_a_pass_is_no_answer():
