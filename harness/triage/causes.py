@@ -133,8 +133,12 @@ def cause_in_checked_run(checked: Cell, plain: Cell, method: Method) -> Cause | 
 
 def _may_lead_to(access: InvalidAccess, plain: Cell) -> bool:
     """A bad write or free can bring down any code, and a read only the code that uses what was read."""
-    if not (plain.outcome.is_bad and access.is_read) or heap_damage(plain):
+    if not (plain.outcome.is_bad and access.is_read):
         return True
+    if heap_damage(plain):  # which no read does, but a dangling pointer is often read first
+        return access.kind is FaultKind.USE_AFTER_FREE
+    if access.starts_inside:
+        return False
     ours, theirs = (
         {symbols.plain_module(frame.module) for frame in _telling(frames)}
         for frames in (access.frames, plain.frames)

@@ -24,7 +24,7 @@ from harness.verdicts.symbols import plain_module
 # A plain run leaves nothing open about these, so a checker of memory would add nothing.
 _SETTLED = (FaultKind.STACK_OVERFLOW, FaultKind.DIVISION)
 _NO_MEMORY_FAULT = (Outcome.HANG, Outcome.OOM, Outcome.KILLED)
-_PATIENCE = 20  # seconds that memcheck goes on after its first finding, which may be a harmless read
+_PATIENCE = 60  # seconds that memcheck goes on after its first finding, which may be a harmless read
 
 
 @dataclass
@@ -168,7 +168,7 @@ def _why_no_cause(cell: Cell) -> str:
     if not cell.outcome.is_evidence:
         return f"there was no result: {cell.reason}"
     if access := first_invalid_access(cell):
-        return f"only other code than the crash's made an invalid access: {access.summary}."
+        return f"there was only an invalid read that is not seen to lead to the crash: {access.summary}."
     if cell.outcome is Outcome.PASS:
         return "the reproducer passed and nothing was found: no fault reproduced."
     return f"no invalid access was found, and the run ended in {cell.exception or cell.outcome}."

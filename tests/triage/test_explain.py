@@ -14,7 +14,7 @@ from harness.triage.source_lines import SourceLine, source_line
 from harness.verdicts.memory_errors import FOUND
 from harness.verdicts.observations import Attempt
 from tests.commands import crashmatrix
-from tests.reports.samples import cell
+from tests.reports.samples import ATTEMPTS, cell
 
 SILENT_FAULT = """
 import ctypes
@@ -115,6 +115,7 @@ AFTER, FREED = "0 bytes after a block of size 8 alloc", "0 bytes inside a block 
     ("errors", "kind"),
     [
         ([("InvalidRead", "other.so", AFTER)], None),
+        ([("InvalidRead", "liblib.so", "36 bytes inside a block of size 40 alloc")], None),
         ([("InvalidWrite", "other.so", AFTER)], "overflow"),
         ([("InvalidRead", "other.so", AFTER), ("InvalidRead", "liblib.so", FREED)], "use-after-free"),
         ([("InvalidFree", "other.so", FREED)], "double-free"),
@@ -125,6 +126,13 @@ AFTER, FREED = "0 bytes after a block of size 8 alloc", "0 bytes inside a block 
 def test_only_an_access_that_can_lead_to_the_crash_is_its_cause(errors, kind):
     cause = cause_in_checked_run(reported(*errors), cell("segfault"), "memcheck")
     assert (cause and cause.kind) == kind
+
+
+def test_a_damaged_heap_is_blamed_on_a_write_and_not_on_an_earlier_read():
+    complaint = replace(ATTEMPTS["segfault"], stderr="free(): invalid next size (fast)")
+    checked = reported(("InvalidRead", "liblib.so", AFTER), ("InvalidWrite", "other.so", AFTER))
+    cause = cause_in_checked_run(checked, cell("segfault", attempts=(complaint,)), "memcheck")
+    assert cause.site.module == "other.so"
 
 
 CYTHON = b"""static int f(void) {

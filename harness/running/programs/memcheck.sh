@@ -30,5 +30,5 @@ fi
 kill -TERM $!
 grep -l "$invalid" $(ls -tr "$logs"/*.xml) | while read -r log; do
     sed -n '/<error>/,/<\/error>/s/^ *//p' "$log" | tr -d '\n' | sed 's/<\/error>/&\n/g' | grep "$invalid"
-done | head -n 8 >&3
+done | head -n 16 >&3
 exit "$status"
