@@ -1,5 +1,10 @@
 """`bisect --repo` and `--commits`, on real repositories and in a real engine."""
 
+import json
+import signal
+import subprocess
+import sys
+
 import pytest
 
 from tests.building.repositories import BAD, GOOD, NATIVE, SEGFAULT, snapshot
@@ -97,6 +102,26 @@ def test_a_crash_that_comes_and_goes_is_not_blamed_on_a_later_commit(repo, ask):
     repo.commit("Tidy", {"tiny/state.py": f"{race}  # tidy"})
     answer = ask("bisect", "--commits", f"{repo.first}..", "--repo", repo.path, attempts=16)
     assert found(answer) == [("introduced", culprit)]
+
+
+def test_an_interruption_leaves_the_candidates_so_far(repo, ask, tmp_path):
+    backend = (repo.path / "backend.py").read_text()
+    slow = repo.commit("Take long", {"backend.py": "import time; time.sleep(600)"})
+    last = repo.commit("Go wrong", {"backend.py": backend, **BAD})
+    words = [
+        "bisect",
+        tmp_path / "repro.py",
+        f"--commits={repo.first}..",
+        "--python=3.12",
+        "--attempts=1",
+        "--json",
+    ]
+    streams = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+    with subprocess.Popen([sys.executable, "-m", "harness", *words], cwd=repo.path, **streams) as process:
+        next(line for line in process.stderr if "The ends differ" in line)
+        process.send_signal(signal.SIGINT)
+        [answer] = json.loads(process.communicate(timeout=60)[0])["commits"]
+    assert (answer["commit"], answer["candidates"]) == (None, [slow, last])
 
 
 def test_ends_that_do_not_differ_give_no_commit(repo, ask):

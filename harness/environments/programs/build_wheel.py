@@ -105,7 +105,8 @@ def set_variables() -> None:
     bytecode = CACHE / "bytecode" / REQUEST["toolchain"]
     bytecode.mkdir(parents=True, exist_ok=True)
     # The tools' bytecode is kept. That of the project's own scripts is not: they change under one name.
-    subprocess.run(["ln", "-sfn", "/var/tmp", str(bytecode / "work")], stderr=subprocess.DEVNULL)
+    with suppress(FileExistsError):
+        (bytecode / "work").symlink_to("/var/tmp")
     jobs = ("NPY_NUM_BUILD_JOBS", "CMAKE_BUILD_PARALLEL_LEVEL", "MAX_JOBS", "MAX_CONCURRENCY")
     os.environ.update(dict.fromkeys(jobs, str(JOBS)))
     os.environ.update(

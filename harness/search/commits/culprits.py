@@ -113,6 +113,8 @@ class CulpritSearch:
 
     def find(self) -> None:
         assert self.is_fix is not None
+        change = "goes" if self.is_fix else "comes"
+        self._trials.progress.say(f"The ends differ when built here. Looking for where the crash {change}.")
         self._takes_shortcuts = True
         self._gap = self._settled(self.is_fix)
         self._takes_shortcuts = False
