@@ -127,10 +127,10 @@ def main() -> int:
     root, stages = arguments.folder.resolve() / "root", arguments.stage or list(STAGES)
     if os.getuid() or not all(map(shutil.which, ("debootstrap", "qemu-system-x86_64", "mkfs.ext4"))):
         parser.error("run this as root, with debootstrap, qemu-system-x86 and e2fsprogs installed")
-    os.nice(19)
     if not (root / "installed").exists():
         install_system(root, arguments.mirror)
     install_project(root, stages, arguments.k)
+    os.nice(19)
     passed = boot(root, root.with_name("disk"))
     for stage in stages:
         print(f"{stage}: {({True: 'passed', False: 'FAILED', None: 'DID NOT RUN'})[passed.get(stage)]}")

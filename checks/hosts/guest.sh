@@ -9,8 +9,8 @@ as_tester() {
 
 # tests EXPRESSION [VARIABLE=VALUE]...
 tests() {
-    as_tester "${@:2}" python3 -m pytest tests/engines tests/supervisor -k "($1) and ($SELECTION)" \
-        -v --tb=short --color=no -p no:cacheprovider -rfEs
+    as_tester "${@:2}" PYTEST_DISABLE_PLUGIN_AUTOLOAD=1 python3 -m pytest tests/engines tests/supervisor \
+        -k "($1) and ($SELECTION)" -v --tb=short --color=no -p no:cacheprovider -p pytest_timeout -rfEs
 }
 
 # Says what the engine is, and fails unless it can be used: the tests would only be skipped.

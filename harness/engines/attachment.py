@@ -63,7 +63,8 @@ class Attachment:
         remove(self._client, self._identity)
         with suppress(OSError):
             self._socket.shutdown(socket.SHUT_RDWR)
-        self._attachment.close()
+        # Closing only the socket would make Python 3.13 complain when it collects the response.
+        self._attachment._response.close()
 
     def interact(self) -> int:
         """Joins the container to the user's terminal or streams until it ends, and gives its exit status."""

@@ -120,7 +120,7 @@ def same_crash(a: Cell, b: Cell) -> Likeness:
     if Basis.RECURSION not in bases and (_aligned(ours, theirs) or _aligned(theirs, ours)):
         # Where the native frames are too few or too common to tell, the Python callers must agree.
         return "unknown" if Basis.CALLER in bases and Basis.FUNCTION not in bases else "same"
-    late = any(map(symbols.walks_the_heap, a.frames[:_NEAR_THE_TOP] + b.frames[:_NEAR_THE_TOP]))
+    late = _surfaced_late(a.frames) or _surfaced_late(b.frames)
     # Code without a name may be any function, and its module may only have been renamed.
     stripped = not (ours[0].function and theirs[0].function)
     # A thread pool that is stuck stops whichever function uses it first.
@@ -137,6 +137,13 @@ def _basis(cell: Cell) -> Basis:
                 return found.basis
     found = signature(cell.outcome, Stack(pid=0, frames=cell.frames))
     return found.basis if found else Basis.MODULE
+
+
+def _surfaced_late(frames: Sequence[Frame]) -> bool:
+    """Whether the stack is of code that only came upon damage, and so says nothing of its cause."""
+    only_interpreter = all(place.module == "python" for place in _places(frames))
+    in_sweep = only_interpreter and any(map(symbols.sweeps_objects, frames))
+    return in_sweep or any(map(symbols.walks_the_heap, frames[:_NEAR_THE_TOP]))
 
 
 def _waits_in(frames: Sequence[Frame]) -> str:

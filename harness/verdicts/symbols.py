@@ -31,7 +31,9 @@ _EVALUATOR = re.compile(r"_?PyEval_EvalFrame\w*|_TAIL_CALL_\w+")
 _COLLECTOR = re.compile(r"collect(_with_callback|_generations)?|gc_collect\w*|_?PyGC_Collect\w*")
 _HEAP_WALKER = re.compile(
     r"_int_malloc|malloc_consolidate|pymalloc_alloc|_PyObject_Malloc|visit_(decref|reachable)"
+    r"|_?PyObject_GC_(New\w*|Alloc|Malloc)"
 )
+_FINALIZER = re.compile(r"Py_Finalize(Ex)?")
 # How libraries name their own ways to give up.
 _GIVING_UP = re.compile(
     r"(?:\b|_)(fail(ed|ure)?|fatal|abort|panic|assert|throw|die)(?![a-z])"
@@ -130,8 +132,13 @@ def is_collector(frame: Frame) -> bool:
 
 
 def walks_the_heap(frame: Frame) -> bool:
-    """Such code trips over damage that was done earlier, and anywhere."""
-    return _is(_HEAP_WALKER, frame)
+    """Allocator or collector code, even inlined, which trips over damage that was done anywhere."""
+    return _is(_HEAP_WALKER, frame) or (frame.file or "").endswith("/obmalloc.c")
+
+
+def sweeps_objects(frame: Frame) -> bool:
+    """The interpreter's collection or shutdown, which visits objects that any code may have damaged."""
+    return is_collector(frame) or _is(_FINALIZER, frame)
 
 
 def is_plumbing(frame: Frame) -> bool:

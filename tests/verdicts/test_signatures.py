@@ -167,6 +167,13 @@ def test_a_crash_in_the_collector_is_not_blamed_on_who_allocated():
     assert likeness(first, cell(THREAD_POOL)) == "unknown"
 
 
+@pytest.mark.parametrize(
+    "late", ["_PyObject_GC_New new_weakref", "set_traverse collect", "dict_dealloc Py_FinalizeEx"]
+)
+def test_damage_that_the_interpreter_comes_upon_differs_from_nothing(late):
+    assert likeness(cell(within("python3.9", *late.split())), cell(THREAD_POOL)) == "unknown"
+
+
 def test_an_overflow_is_the_same_wherever_it_ends():
     cycle = within("libx.so", "walk", "visit") * 40
     first, second = cell(cycle[:64]), cell((within("libx.so", "leaf") + cycle[1:])[:64])
