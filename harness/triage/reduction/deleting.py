@@ -79,7 +79,7 @@ def blocks(tree: ast.Module, recording: Recording) -> Iterator[Edit]:
 def parts_of_expressions(tree: ast.Module, recording: Recording) -> Iterator[Edit]:
     """Items, arguments, operands, decorators, base classes and annotations, one at a time."""
     yield from _items(tree)
-    uses = uses_in(tree)
+    uses, imported = uses_in(tree), set(map(bound_by, nodes_in(tree, ast.alias)))
     for node in nodes_in(tree, ast.AST):
         match node:
             case ast.Assign([ast.Name(name)], value) if not uses[name]:
@@ -94,7 +94,7 @@ def parts_of_expressions(tree: ast.Module, recording: Recording) -> Iterator[Edi
                 yield {node: assignment(target, value)}
             case ast.Call(function, arguments, keywords):
                 inner = [*arguments[:2], *([function.value] if isinstance(function, ast.Attribute) else [])]
-                yield from ({node: one} for one in inner if not isinstance(one, ast.Starred))
+                yield from ({node: one} for one in inner if ast.unparse(one) not in imported)
                 yield from ({one: None} for one in (*keywords, *arguments[1:][-1:]))
             case ast.BinOp(left, _, right) | ast.IfExp(_, left, right) | ast.Compare(left, _, [right]):
                 yield from ({node: left}, {node: right})

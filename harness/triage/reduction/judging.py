@@ -73,14 +73,9 @@ class Judge:
 
         def goes_on(seen: list[Attempt]) -> bool:
             crashes = sum(map(self.shows_in, seen))
-            has_failed = (
-                seen
-                and not self._trials.symptom.shows_in(seen[-1])
-                and outcome_of(seen[-1]) is not Outcome.PASS
-            )
-            return (
-                crashes < wanted and len(seen) < patience * (1 + crashes) and not (has_failed and not crashes)
-            )
+            # An error of the candidate's own would only come again.
+            is_broken = not crashes and any(map(self._is_new_error, seen))
+            return crashes < wanted and len(seen) < patience * (1 + crashes) and not is_broken
 
         cell = self.run(program, goes_on)
         return cell if self.rate_in(cell).failed >= wanted else None
@@ -145,6 +140,10 @@ class Judge:
             stack = deciding_stack(attempt)
             return stack.python if stack else next((one.frames for one in failures_of(attempt)), ())
         return ()
+
+    def _is_new_error(self, attempt: Attempt) -> bool:
+        outcome = outcome_of(attempt)
+        return outcome is not Outcome.PASS and outcome not in self._crashed.cell.counts
 
     def _cell_of(self, attempt: Attempt) -> Cell:
         return summed_up(replace(self._crashed.cell, attempts=(attempt,)))
