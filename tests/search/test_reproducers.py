@@ -1,3 +1,5 @@
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -183,6 +185,20 @@ def test_the_sources_of_a_package_under_test_do_not_shadow_it(project):
     project(**{"pkg/__init__.py": "", "pkg/tests/test_a.py": "import pkg", "src/PIL/Image.py": ""})
     tests = read_reproducer(".", packages={"pkg", "pillow"})
     assert (set(tests.files), tests.modules) == ({"pkg/tests/test_a.py"}, {"pkg"})
+
+
+def test_relative_imports_of_its_tests_reach_the_installed_package(project, tmp_path):
+    markers = dict.fromkeys(("pkg/__init__.py", "pkg/sub/__init__.py", "pkg/sub/tests/__init__.py"), "")
+    project(**markers, **{"pkg/sub/tests/test_a.py": "from ..core import WHOSE", "pkg/sub/core.py": ""})
+    installed = {"pkg/__init__.py": b"", "pkg/sub/__init__.py": b"", "pkg/sub/core.py": b"WHOSE = 'wheel'"}
+    for folder, files in {"work": read_reproducer(".", packages={"pkg"}).files, "site": installed}.items():
+        for name, content in files.items():
+            (tmp_path / folder / name).parent.mkdir(parents=True, exist_ok=True)
+            (tmp_path / folder / name).write_bytes(content)
+    command = [sys.executable, "-Sc", "import pkg.sub.tests.test_a as test; print(test.WHOSE)"]
+    assert (
+        subprocess.check_output(command, cwd=tmp_path / "work", env={"PYTHONPATH": "../site"}) == b"wheel\n"
+    )
 
 
 @pytest.mark.parametrize(

@@ -85,6 +85,12 @@ class Gathering:
     def name_of(self, path: Path) -> str:
         return Path(os.path.relpath(path, self.base)).as_posix()
 
+    def shadows(self, path: Path) -> bool:
+        """Whether it is a source file of a package under test, and would be imported in place of that."""
+        name = self.name_of(path)
+        top = sources.top_level(name.removeprefix("src/").partition("/")[0])
+        return path.suffix in (".py", ".so") and self._is_under_test(top) and not _TEST_CODE.fullmatch(name)
+
     def add(self, path: Path, content: bytes) -> None:
         """Adds a file that must come, whether or not it exists on disk."""
         if not self._fits(len(content), 1):
@@ -204,9 +210,8 @@ class Gathering:
 
     def _may_come(self, path: Path) -> bool:
         name = self.name_of(path)
-        top = sources.top_level(name.removeprefix("src/").partition("/")[0])
-        if path.suffix in (".py", ".so") and self._is_under_test(top) and not _TEST_CODE.fullmatch(name):
-            return False  # it would shadow the installed package
+        if self.shadows(path):
+            return False
         if not path.is_relative_to(self.base):
             self.left_out[name] = "above the working folder"
         elif not Path(os.path.realpath(path)).is_relative_to(self.base):

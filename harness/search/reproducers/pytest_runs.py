@@ -39,6 +39,17 @@ _PLUGINS = {
     "pytest-timeout": r"mark\.timeout|--timeout|^timeout *=",
     "pytest-xdist": r"(addopts|pytest).*[ \"']-n[ \"',]*(\d|auto|logical)|--numprocesses",
 }
+_STAND_IN = b'''"""Becomes the installed package of this name, with the tests here as a part of it."""
+import importlib.machinery, importlib.util, os, sys
+
+here, parent = os.path.dirname(os.path.abspath(__file__)), __name__.rpartition(".")[0]
+places = sys.modules[parent].__path__ if parent else sys.path
+others = [place for place in places if os.path.abspath(place) != os.path.dirname(here)]
+spec = importlib.machinery.PathFinder.find_spec(__name__, others)
+spec.submodule_search_locations.insert(0, here)
+sys.modules[__name__] = importlib.util.module_from_spec(spec)
+spec.loader.exec_module(sys.modules[__name__])
+'''
 
 
 def is_test_file(name: str) -> bool:
@@ -83,8 +94,18 @@ def gather_tests(gathering: Gathering, tests: list[Path], command: str = "") -> 
     for path in filter(os.path.exists, (*support, *(test.with_suffix("") for test in tests))):
         gathering.take(path)
     gathering.follow(*support, *tests)
+    _stand_in_for_packages(gathering, [*support, *tests])
     code = [gathering.files.get(gathering.name_of(path), b"") for path in (*support, *tests)]
     return _requirements_for([command, settings, *(source.decode(errors="replace") for source in code)])
+
+
+def _stand_in_for_packages(gathering: Gathering, paths: list[Path]) -> None:
+    """Tests inside a package under test may import it relatively, though its sources have stayed behind."""
+    for path in paths:
+        if re.search(rb"^\s*from \.", gathering.files.get(gathering.name_of(path), b""), re.MULTILINE):
+            for marker in (folder / "__init__.py" for folder in path.parents):
+                if marker.is_relative_to(gathering.base) and marker.exists() and gathering.shadows(marker):
+                    gathering.add(marker, _STAND_IN)
 
 
 def _requirements_for(texts: Iterable[str]) -> list[str]:
