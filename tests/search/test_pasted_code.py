@@ -76,6 +76,9 @@ REPORTS = {
     "never closed": f"```python\n{RIGHT}",
     "indented": "It dies:\n\n    import math\n    print math.floor(1.5)\nAny idea?",
     "bare": f"To Reproduce\n\n{RIGHT}\nExpected behavior\n\nNo crash.",
+    "in HTML": "<pre>\nimport math\nprint(int(1 &lt; 2))\n</pre>",
+    "in a cramped fence": "```import math\nprint(1)```\nThanks",
+    "in a sentence": "Run `import math; print(1)` and it dies.",
     "a command": "```console\n$ python -c 'import math; print(1)'\nAborted\n```",
     "at the prompt": "```\n$ python\nPython 3.8\n>>> def f():\n...     return 1\n...\n>>> f()\n1\n>>> exit()",
     "at the prompt, unfenced": ">>> import math\n>>> math.floor(\n1.5)\nSegmentation fault",
@@ -105,6 +108,20 @@ def test_it_says_which_block_it_took_and_takes_another_when_asked(tmp_path):
     assert read.versions.pins == {"numpy": "1.23.2", "scipy": "1.9.0"}
     assert (read.dependencies, read.variant.variables) == (("six",), {"A": "b"})
     assert output_of(report(tmp_path, text, "::7"), tmp_path) == ["2"]
+
+
+@pytest.mark.parametrize(
+    "answer",
+    [
+        "```\n>>> print(np.__version__); print(sys.version)\n1.25.0\n3.11.0 (main)\n```",
+        "```\nIn [2]: numpy.__version__\nOut[2]: '1.25.0'\n```",
+        "### NumPy/Python version information:\n\n1.25.0 3.11.0 (main)",
+        "### Python version\n\n3.11.0\n\n### NumPy Package Version:\n\n 1.25.0\n",
+    ],
+)
+def test_a_version_that_answers_a_question_is_the_packages(tmp_path, answer):
+    read = report(tmp_path, f"```\nimport numpy as np\nnp.ones(1)\n```\nIt worked in numpy 1.16.\n{answer}")
+    assert read.versions.pins["numpy"] == "1.25.0"
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,7 @@
 """Finds the blocks of a bug report, and tells Python from tracebacks, logs and version lists."""
 
 import ast
+import html
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -29,6 +30,9 @@ _PYTHON_2_PRINT = re.compile(r"^([ \t]*)print +(?![=(>])(.+)$")
 _OTHER_LANGUAGES = re.compile(
     r"c|cpp|c\+\+|cython|rust|java|js|javascript|json|ya?ml|toml|ini|xml|diff|sql|r|csv"
 )
+_PREFORMATTED = re.compile(r"<pre>(?:<code>)?([^<]*)(?:</code>)?</pre>")
+_CRAMPED_FENCE = re.compile(r"^```((?:import|from) [^`]*)```", re.MULTILINE)
+_CODE_IN_PROSE = re.compile(r"`((?:import |from |python[\d.]* -c )[^`;]*;[^`]+)`")
 _TITLE = re.compile(r"#+ .*|\*\*[^*]+\*\*:?|[A-Z][\w ]{2,40}")
 _MOST_BLOCKS = 300
 _MOST_UNFENCED_LINES = 1000
@@ -66,6 +70,8 @@ class Block:
 def blocks_of(report: str) -> list[Block]:
     from markdown_it import MarkdownIt
 
+    report = _PREFORMATTED.sub(lambda found: html.unescape(found[1]), report)
+    report = _CRAMPED_FENCE.sub(r"\1", report)
     lines = report.split("\n")
     # Without HTML, a fence directly after <details> is still a fence.
     tokens = MarkdownIt("commonmark", {"html": False}).disable(["inline", "code"]).parse(report)
@@ -89,6 +95,10 @@ def blocks_of(report: str) -> list[Block]:
             blocks.append(_with_python(Block(index + 1, text, heading, introduction), is_fenced=False))
             index, introduction = blocks[-1].last_line, ""
         else:
+            spans = (
+                Block(index + 1, span, heading, line) for span in _CODE_IN_PROSE.findall(line[:_LONGEST_LINE])
+            )
+            blocks += [_with_python(span, is_fenced=True) for span in spans]
             heading = line.strip("#*: ") if _TITLE.fullmatch(line.strip()) else heading
             index, introduction = index + 1, line.strip()[:_LONGEST_LINE] or introduction
     return blocks

@@ -19,6 +19,7 @@ from harness.search.reproducers.gathering import LIMITS, Gathering, read_file
 from harness.search.reproducers.model import Kind, Reproducer
 from harness.search.reproducers.notebooks import script_of_notebook
 from harness.search.reproducers.sessions import Script
+from harness.search.reproducers.stated_versions import versions_in
 from harness.spec.commands import split_command
 from harness.spec.model import WORKING_FOLDER, Limits, Variant
 from harness.spec.requirements import package_name
@@ -142,11 +143,7 @@ class _Reader:
                 self.gathering.add(path, content.encode())
         self.variables |= reported.variables
         self._read_extracted(reported.script)
-        with suppress(BadInput):  # it lists no versions
-            versions = read_version_list(self.given)
-            # In a report, a line that is no entry of a list is prose or markup, and no fault.
-            entries = (one for one in versions.unusable if re.fullmatch(r"(\S+\s+){0,3}\S*\d\S*", one.text))
-            self.versions = replace(versions, unusable=tuple(entries))
+        self.versions = versions_in(self.given, text, sources.parse(reported.script.source))
 
     def _read_folder(self, wants_tests: bool) -> None:
         if not self.gathering.take(self.path):
