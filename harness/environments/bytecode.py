@@ -7,7 +7,9 @@ presence of bytecode changes what Python allocates, and so can move a crash.
 import os
 import shutil
 import stat
-from collections.abc import Callable, Mapping
+import threading
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
@@ -21,6 +23,7 @@ from harness.files import digest_of
 
 _MODE = stat.S_IFREG | 0o644
 _WAITING = ".bytecode"  # in the prefix, only while it is checked
+_TURNS = threading.Semaphore(os.cpu_count() or 1)
 
 
 class SharedSource(NamedTuple):
@@ -31,6 +34,18 @@ class SharedSource(NamedTuple):
     bytecode_key: str
 
 
+@contextmanager
+def _turn() -> Iterator[None]:
+    """Lets one check run on each core, so that the next can use its bytecode and need not compile it too."""
+    has_turn = _TURNS.acquire(timeout=20)  # an import that hangs must not hold up the others for long
+    try:
+        yield
+    finally:
+        if has_turn:
+            _TURNS.release()
+
+
+@_turn()
 def compile_imports(
     shared: SharedFiles,
     sources: Mapping[str, SharedSource],
@@ -54,6 +69,7 @@ def compile_imports(
         # What was compiled from a damaged file must not outlive the repair of that file.
         key = source.bytecode_key if source and has_content(f"{root}/{source.path}", source.record) else ""
         records[path] = _write(content, target / path, key)
+    shared.add(target, records)
     return seal(target, records)
 
 

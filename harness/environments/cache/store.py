@@ -129,7 +129,12 @@ class Store:
         entry = self.entries / name
         with self._partial(name) as partial:
             known = make(partial) or {}
-            self.admit(partial)
+            try:
+                self.admit(partial)
+            except Exception:
+                _remove_tree(partial)
+                self.shared.drop_unused(record.key for record in known.values() if record.key)
+                raise
             manifest = seal(partial, known)
             self.shared.add(partial, manifest)
             if os.path.lexists(entry):
