@@ -109,8 +109,11 @@ def cause_in_checked_run(checked: Cell, plain: Cell, method: Method) -> Cause | 
     accesses = [access for attempt in checked.attempts for access in invalid_accesses(attempt)]
     if not (related := [access for access in accesses if _may_lead_to(access, plain)]):
         return None
+    if any(each.kind is FaultKind.OVERFLOW and not (each.is_read or each.starts_inside) for each in related):
+        related = [each for each in related if not each.starts_inside]
     first, *later = related
-    kind, summary, doubt = first.kind, first.summary, None
+    kind, summary = first.kind, first.summary
+    doubt = "Harmless vector code that masks its last lanes looks the same." if first.starts_inside else None
     allocated, freed = first.allocated, first.freed
     if kind is FaultKind.UNKNOWN:
         allocated = freed = ()  # the block lies near the address only by chance

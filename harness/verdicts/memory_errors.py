@@ -49,7 +49,7 @@ class InvalidAccess(Struct, frozen=True, kw_only=True):
     allocated: tuple[Frame, ...] = ()
     freed: tuple[Frame, ...] = ()
     is_read: bool = False
-    starts_inside: bool = False  # a live block, as the mostly harmless loads of vector code do
+    starts_inside: bool = False  # a live block, as the mostly harmless accesses of vector code do
 
 
 def is_near_null(address: int) -> bool:
@@ -105,7 +105,7 @@ def _from_memcheck(error: ElementTree.Element) -> InvalidAccess:
         allocated=of_block[-1] if len(of_block) > was_freed else (),
         freed=of_block[0] if was_freed and of_block else (),
         is_read=is_read,
-        starts_inside=inside and not was_freed,
+        starts_inside=inside and not (was_freed or is_free),
     )
 
 

@@ -128,9 +128,13 @@ def test_only_an_access_that_can_lead_to_the_crash_is_its_cause(errors, kind):
     assert (cause and cause.kind) == kind
 
 
-def test_a_damaged_heap_is_blamed_on_a_write_and_not_on_an_earlier_read():
+def test_a_damaged_heap_is_blamed_on_a_write_and_not_on_an_earlier_read_or_masked_store():
     complaint = replace(ATTEMPTS["segfault"], stderr="free(): invalid next size (fast)")
-    checked = reported(("InvalidRead", "liblib.so", AFTER), ("InvalidWrite", "other.so", AFTER))
+    checked = reported(
+        ("InvalidRead", "liblib.so", AFTER),
+        ("InvalidWrite", "liblib.so", "36 bytes inside a block of size 40 alloc"),
+        ("InvalidWrite", "other.so", AFTER),
+    )
     cause = cause_in_checked_run(checked, cell("segfault", attempts=(complaint,)), "memcheck")
     assert cause.site.module == "other.so"
 
