@@ -76,7 +76,10 @@ class CulpritSearch:
         self._trials, self._variant, self._history, self._builds = trials, variant, history, builds
         self._old, self._new = old, new
         self._in_range = tuple(history.between([old], new))
-        self._width = min(trials.runner.cores.count, _MOST_AT_ONCE)
+        self._files = list(history.repository.tree(new))
+        # Builds with cargo wait for each other, so trying two at a time would only take more of them.
+        takes_turns = any(path.endswith("Cargo.toml") and not is_aside(path) for path in self._files)
+        self._width = 1 if takes_turns else min(trials.runner.cores.count, _MOST_AT_ONCE)
         self._suspect_files: list[str] = []
         self._gap: Gap | None = None
         self._takes_shortcuts = self._is_overturned = False
@@ -88,7 +91,7 @@ class CulpritSearch:
         """Says why there is nothing to search, if so."""
         ends = [self._old, self._new]
         # The first build fills the compiler's cache for the second, unless it has too few files to share.
-        units = [path for path in self._history.repository.tree(self._new) if _is_compiled_alone(path)]
+        units = [path for path in self._files if _is_compiled_alone(path)]
         at_once = self._width if len(units) <= self._width else 1
         findings = self._run(ends, _both_ends(at_once), hunt)
         expected = ends[bool(known and not known.is_fix)]
