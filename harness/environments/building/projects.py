@@ -71,15 +71,17 @@ def facts_of(source: Source) -> ProjectFacts:
     if not any(source.text(name) for name in PROJECT_FILES):
         raise BadInput(f"{source.label} is not a Python project: it has no pyproject.toml or setup.py.")
     settings = toml_of(source, "pyproject.toml")
-    project, poetry = settings.get("project", {}), settings.get("tool", {}).get("poetry", {})
+    project = settings.get("project", {})
+    # Poetry and maturin take the name and the version from tables of their own.
+    other = settings.get("tool", {}).get("poetry") or toml_of(source, "Cargo.toml").get("package", {})
     published, legacy = email.message_from_string(source.text("PKG-INFO")), _setup_arguments(source)
 
     def first(*values: object) -> str:
         return next((value for value in values if value and isinstance(value, str)), "")
 
     fallback = _modules(source, re.sub(r"(-\d.*|/)$", "", source.label))[0]
-    name = first(published["Name"], project.get("name"), poetry.get("name"), legacy.get("name"), fallback)
-    versions = (published["Version"], project.get("version"), poetry.get("version"), legacy.get("version"))
+    name = first(published["Name"], project.get("name"), legacy.get("name"), other.get("name"), fallback)
+    versions = (published["Version"], project.get("version"), legacy.get("version"), other.get("version"))
     python = (published["Requires-Python"], project.get("requires-python"), legacy.get("python_requires"))
     extras = project.get("optional-dependencies") or legacy.get("extras_require") or {}
     return ProjectFacts(

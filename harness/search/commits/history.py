@@ -18,7 +18,7 @@ from harness.errors import BadInput
 from harness.spec.versions import parse_version
 from harness.text import listed, quoted
 
-DEEPEN = "The clone is shallow: run `git fetch --unshallow --tags` in it."
+DEEPEN = "The clone is shallow: git fetch --unshallow --tags deepens it."
 _PLAIN_PREFIXES = ("", "v", "rel", "release", "version")
 
 
@@ -78,9 +78,7 @@ class History:
             return self._named(f"refs/tags/{same[0]}")
         found = f"several tags for {version}: {listed(same)}" if same else f"no tag for {version}"
         hint = (
-            DEEPEN
-            if self.repository.is_shallow
-            else "Run `git fetch --tags`, or name both commits with --commits."
+            DEEPEN if self.repository.is_shallow else "Fetch its tags, or name both commits with --commits."
         )
         raise BadInput(f"The repository has {found}.", hint)
 
