@@ -76,6 +76,8 @@ def pip_entry(line: TextLine, text: str) -> Item | None:
         parsed = Requirement(re.sub(r"([<>]=?\s*[\d.]*\d)\.\*", r"\1", text))
     except InvalidRequirement:
         return None
+    if re.fullmatch(r"\d+(\.\w+)+", parsed.name):  # a version that stands alone
+        return None
     if parsed.url:
         if ":" not in parsed.url and "/" not in parsed.url:
             return None  # an e-mail address

@@ -129,7 +129,7 @@ def _headline(answer: Answer, found: Range) -> str:
     else:
         said += " (already bad at the oldest release in range)."
     if found.first_fixed:
-        label = "First without it" if found.after.confounded else "First fixed"
+        label = "First without it" if found.after.confounded or found.after.unproven else "First fixed"
         span = _span([*found.after.unknown, found.first_fixed][0], found.first_fixed)
         span += f", by {found.after.commit}" if found.after.commit else ""
         return f"{said} {label}: {span} ({_remarks(answer, found.after)})."
@@ -157,6 +157,7 @@ def _remarks(answer: Answer, edge: Edge) -> str:
         edge.unknown and f"somewhere in this span: {_lack(answer, edge)}",
         f"no crash in {counted(edge.attempts, 'attempt')}",
         edge.raises and f"it ends in {one_line(edge.raises, 200)}",
+        edge.unproven and "but the reproducer hides exceptions there, so the call may not even exist",
         edge.changed and f"also changed: {changes_text(edge.changed)}",
         edge.confounded and "those changes alone make the difference",
     ]

@@ -23,6 +23,7 @@ class Edge(Struct, frozen=True, kw_only=True):
     attempts: int = 0  # of the good release
     commit: str | None = None  # the one that makes the change, as a sentence cites it
     rules_out: float | None = None  # the lowest rate that so many attempts see 19 times in 20
+    unproven: bool = False  # the reproducer hides exceptions, so the good release may lack the call
     confounded: bool = False  # the bad release passes too among the good one's packages
 
 
@@ -144,6 +145,7 @@ def _edge(axis: Axis, findings: Findings, bad: int, step: int) -> Edge:
         changed=changed,
         raises=good.raises,
         attempts=good.cell.total,
+        unproven=not good.raises and findings.sites.may_hide_exceptions(),
         rules_out=round(rarest_seen_by(good.cell.total), 4),
         confounded=bool(changed and passing and len(findings.changes(passing, good)) < len(changed)),
     )

@@ -51,7 +51,7 @@ class Findings:
         """How far a trial got that gave evidence and did not fail."""
         if self._reproducer.uncalled and not self.bad:
             return Reach.NOTHING_CALLED
-        return self._sites.reach_of(trial.cell)
+        return self.sites.reach_of(trial.cell)
 
     @cached_property
     def leads(self) -> dict[int, Verdict]:
@@ -126,7 +126,7 @@ class Findings:
         return next((one for one in others if self.reach(one) is Reach.REACHED), None)
 
     @cached_property
-    def _sites(self) -> CrashSites:
+    def sites(self) -> CrashSites:
         return CrashSites((one.cell for one in self.bad.values()), self._symptom, self._reproducer.files)
 
     @cached_property

@@ -5,11 +5,8 @@ The Python stack of the crash says which line that is, and a traceback says wher
 
 import ast
 import re
-import warnings
 from collections.abc import Iterable, Mapping, Sequence
-from contextlib import suppress
 from enum import Enum
-from functools import lru_cache
 from itertools import takewhile
 from typing import NamedTuple
 
@@ -21,6 +18,7 @@ from harness.verdicts.observations import Attempt, PythonFrame, Raised
 from harness.verdicts.outcomes import deciding_stack, outcome_of
 from harness.verdicts.results import Cell
 from harness.verdicts.signatures import is_reproducer_file
+from harness.verdicts.source_lines import calls_in, covers, is_over_inputs, nodes_of, swallows
 from harness.verdicts.symptoms import CRASH, Symptom
 
 PythonStack = tuple[PythonFrame, ...]  # innermost frame first
@@ -30,6 +28,7 @@ _LACKING_TYPES = re.compile(r"(Import|ModuleNotFound|Syntax|Name|UnboundLocal|At
 _LACKING = re.compile(
     r"TypeError: .*(keyword|positional|argument.* given|missing .*argument|[Rr]equired argument"
     r"|not callable|expected .*arguments?, got|(incompatible|invalid combination of) .*arguments)"
+    r"|pip install|not (installed|available|compiled|built) ?(with|$|[.,;])|(no|cannot open) display"
     r"|No such file|[Ff]ile .*(not found|does not exist)|No module named"
 )
 _ABSENT_NAME = re.compile(r"(?:has no attribute|unexpected keyword argument|cannot import name) '(\w+)'")
@@ -41,6 +40,7 @@ class Reach(Enum):
     REACHED = ""
     UNKNOWN = "it ended in an error, and nothing shows that it got as far as the crash"
     TOO_EARLY = "it stopped before the line that crashes"
+    IN_A_LOOP = "it raised inside a loop, perhaps before the input that crashes"
     NOTHING_CALLED = "it only defines functions, and nothing calls them"
     TEST_NOT_RUN = "the test that crashes was skipped, or never began"
     LACKING = "it stopped at a missing name, attribute, keyword or file"
@@ -121,20 +121,46 @@ class CrashSites:
     ) -> Reach:
         """`error` and `crash` are the reproducer's own frames, outermost first, from one function on."""
         stopped = Reach.LACKING if is_lacking(traceback.exception) else Reach.TOO_EARLY
-        for ours, theirs in zip(error, crash, strict=False):
+        for depth, (ours, theirs) in enumerate(zip(error, crash, strict=False)):
             if not _is_same_call(ours, theirs):
                 return stopped
-            if (line := self._first_line(ours)) != self._first_line(theirs):
-                return Reach.REACHED if line > self._first_line(theirs) else stopped
+            if (line := self._first_line(ours)) < self._first_line(theirs):
+                return stopped
+            if line > self._first_line(theirs):
+                return self._unless_looping(error[: depth + 1], crash)
         if len(error) != len(crash) or stopped is Reach.LACKING:
             return stopped
-        # In `crash(load(path))`, an exception from `load` comes before the call that crashes.
-        entered = {frame.function for frame in _beneath(traceback.frames, self._own)[-2:]}
-        entered -= {frame.function for frame in site}
-        return stopped if entered & _inner_calls(self._statement(crash[-1])) else Reach.REACHED
+        entered, crashed = (_entries(frames, self._own) for frames in (traceback.frames, site))
+        outer, inner = calls_in(self._statement(crash[-1]))
+        # In `load(path).crash()` and `crash(load(path))`, an exception from `load` comes too early.
+        is_same_call = entered & (crashed | outer) or not (entered or crashed)
+        return self._unless_looping(error, crash) if is_same_call or not inner else stopped
+
+    def _unless_looping(self, error: PythonStack, crash: PythonStack) -> Reach:
+        """The crashing line was run. In a loop over inputs, that may have been for an earlier one."""
+        for ours, theirs in zip(error, crash, strict=False):
+            if any(is_over_inputs(node) and covers(node, ours.line) for node in self._around(theirs)):
+                return Reach.IN_A_LOOP
+        return Reach.REACHED
+
+    def may_hide_exceptions(self) -> bool:
+        """Whether a call that raised in place of the crash could leave no trace at all."""
+        for site in (site for some in self._sites for site in some):
+            in_future = any("concurrent/futures" in frame.file for frame in site.stack)
+            if in_future and not any(re.search(rb"\.(result|map)\(", code) for code in self._files.values()):
+                return True
+            if any(swallows(node) for frame in _own(site.stack) for node in self._around(frame)):
+                return True
+        return False
+
+    def _around(self, frame: PythonFrame) -> list[ast.AST]:
+        """The pieces of the reproducer's code that cover a frame's line, outermost first."""
+        return [
+            node for node in nodes_of(self._files.get(_relative(frame.file), b"")) if covers(node, frame.line)
+        ]
 
     def _statement(self, frame: PythonFrame) -> ast.stmt | None:
-        return _statements(self._files.get(_relative(frame.file), b"")).get(frame.line)
+        return next((node for node in reversed(self._around(frame)) if isinstance(node, ast.stmt)), None)
 
     def _first_line(self, frame: PythonFrame) -> int:
         """Pythons differ in which line of a long statement they name."""
@@ -175,23 +201,6 @@ def _is_same_call(one: PythonFrame, other: PythonFrame) -> bool:
     return (_relative(one.file), one.function) == (_relative(other.file), other.function)
 
 
-@lru_cache(maxsize=16)
-def _statements(source: bytes) -> dict[int, ast.stmt]:
-    """By line, the innermost statement that covers it. Empty for code that only a newer Python parses."""
-    with suppress(SyntaxError, ValueError, RecursionError), warnings.catch_warnings(action="ignore"):
-        nodes = (node for node in ast.walk(ast.parse(source)) if isinstance(node, ast.stmt))
-        return {line: node for node in nodes for line in range(node.lineno, (node.end_lineno or 0) + 1)}
-    return {}
-
-
-def _inner_calls(statement: ast.stmt | None) -> set[str]:
-    """The functions whose results the statement passes on to another call."""
-    is_simple = statement and not hasattr(statement, "body")
-    calls = (
-        [node for node in ast.walk(statement) if isinstance(node, ast.Call)]
-        if statement and is_simple
-        else []
-    )
-    outer = [call for call in calls if ast.unparse(call.func) != "print"]
-    inner = (one for call in outer for one in ast.walk(call) if one is not call and isinstance(one, ast.Call))
-    return {ast.unparse(call.func).rpartition(".")[2] for call in inner}
+def _entries(frames: PythonStack, files: Iterable[str]) -> set[str]:
+    """The functions by which the reproducer entered a package: the first, and those under its decorators."""
+    return {frame.function.rpartition(".")[2] for frame in _beneath(frames, files)[-3:]}

@@ -92,3 +92,32 @@ def test_the_table_calls_no_release_fixed_that_lacks_the_function(run, expect):
     cells = rated([cell(str(n), [one] * 3) for n, one in enumerate(attempts, 1)], [case(*expect)])
     assert [one.obstacle for one in cells] == [None, Obstacle.NOT_REACHED, None]
     assert summarize(case(*expect), cells).spans[0].first_fixed.version == "3"
+
+
+CHAINED = "class T:\n    def __init__(self): {}\n    def go(self): {}\n"
+REFUSES = "def go(data, size): raise ValueError"
+
+
+@pytest.mark.parametrize(
+    ("script", "change", "reach"),
+    [
+        ("import lib\n\nlib.T().go()", CHAINED.format("raise ValueError", "pass"), Reach.TOO_EARLY),
+        ("import lib\n\nlib.T().go()", CHAINED.format("pass", "raise ValueError"), Reach.REACHED),
+        ("import lib\nfor n in range(5):\n    lib.go(n, 1)", REFUSES, Reach.IN_A_LOOP),
+        ("import lib\nfor n in range(5):\n    lib.go(0, 1)", REFUSES, Reach.REACHED),
+        ("import lib\n\nlib.go([n for n in range(3)], 1)", REFUSES, Reach.REACHED),
+        ("import lib\n\nlib.go(0, 1)", "def go(a, b): raise OSError('try pip install x')", Reach.LACKING),
+    ],
+)
+def test_an_exception_at_the_line_may_still_come_before_the_call(run, script, change, reach):
+    sites = CrashSites([cell("1", [crashing_at(("<module>", 3))])], files={"r.py": script.encode()})
+    assert sites.reach_of(cell("2", [run(script, change)])) is reach
+
+
+@pytest.mark.parametrize(
+    ("handler", "hides"),
+    [("Exception: pass", True), ("ValueError: pass", False), ("Exception as e: print(e)", False)],
+)
+def test_a_handler_that_leaves_no_trace_is_noticed(handler, hides):
+    files = {"r.py": f"import lib\ntry:\n    lib.go()\nexcept {handler}".encode()}
+    assert CrashSites([cell("1", [crashing_at(("<module>", 3))])], files=files).may_hide_exceptions() is hides
