@@ -4,10 +4,15 @@ import ast
 import subprocess
 import sys
 from itertools import chain
+from types import SimpleNamespace
 
 import pytest
 
+from harness.search.reproducers.pytest_runs import COMMAND
 from harness.triage.reduction import deleting, edits, inlining, merging, recording, values
+from harness.triage.reduction.fewest_tests import fewest_tests
+from harness.triage.reduction.judging import Program
+from harness.verdicts.observations import Attempt
 from tests.commands import crashmatrix
 from tests.faults.servers import Mirror
 
@@ -80,6 +85,17 @@ def test_modules_fixtures_and_tests_become_one_script(tmp_path):
     tests = ["t/test_a.py::TestA::test_a[1-2]"]
     script = ast.unparse(merging.as_script(merging.only_tests(tree, tests), tests))
     assert (used, output_of(script.replace("import pytest", ""), tmp_path).stdout) == (set(files), "12\n")
+
+
+@pytest.mark.parametrize("needed", [(), ("test_a.py::test_3",), ("test_c.py", "test_a.py::test_7")])
+def test_the_fewest_tests_and_imports_that_must_come_before_the_crash(needed):
+    listing = "".join(f"test_a.py::test_{n} PASSED\n" for n in range(9)) + "test_b.py::test_last "
+    cell = SimpleNamespace(attempts=[Attempt(seconds=1, traced=True, stdout=listing)])
+    judge = SimpleNamespace(
+        shows_in=bool, crash_of=lambda program, is_likely: set(needed) <= set(program.command) or None
+    )
+    program = Program(dict.fromkeys(("test_a.py", "test_b.py", "test_c.py"), b""), (*COMMAND, "."))
+    assert fewest_tests(judge, program, cell, 2) == (*needed, "test_b.py::test_last")
 
 
 # The first release crashes on a negative item and on an empty list. The second mends only the former.

@@ -4,11 +4,12 @@ import ast
 import math
 import subprocess
 import symtable
-import sys
 import warnings
 from collections import Counter
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import Any, TypeVar
+
+from ruff import find_ruff_bin  # type: ignore[import-untyped]
 
 from harness.search.reproducers import sources
 
@@ -180,6 +181,6 @@ def formatted(source: str) -> str:
     """As ruff lays it out, in syntax that every Python here reads."""
     options = ("--isolated", "--no-cache", "--target-version=py37", f"--line-length={LINE_LENGTH}")
     done = subprocess.run(
-        [sys.executable, "-m", "ruff", "format", *options, "-"], input=source.encode(), capture_output=True
+        [find_ruff_bin(), "format", *options, "-"], input=source.encode(), capture_output=True
     )
     return done.stdout.decode() if done.returncode == 0 else source + "\n"
