@@ -1,7 +1,7 @@
 """What one cell shows in a table, and the remarks on it. Every report takes its words and signs from here."""
 
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from enum import Enum
 from functools import cache
 from typing import Literal, NamedTuple
@@ -9,10 +9,12 @@ from typing import Literal, NamedTuple
 from harness.errors import Obstacle
 from harness.spec.outcomes import Outcome
 from harness.text import counted, listed
+from harness.verdicts.inference import Status
 from harness.verdicts.outcomes import left_over
 from harness.verdicts.results import Cell, Change
+from harness.verdicts.summaries import is_free
 
-Tone = Literal["crash", "stopped", "error", "pass", "unsure", "none", "skipped"]
+Tone = Literal["crash", "stopped", "error", "raises", "pass", "unsure", "none", "skipped"]
 
 # Gravest first.
 MEANINGS = {
@@ -26,13 +28,28 @@ MEANINGS = {
     "killed": "died of another signal",
     "hang": "stopped at the time limit",
     "error": "ended itself with a non-zero status",
+    "raises": "no crash: it ends in the exception that the case expects",
     "pass": "no attempt failed",
     "broken": "no evidence: the environment does not build or import",
     "unavailable": "no evidence: the environment's files cannot be had",
     "missing": "no evidence: not run yet, or its job failed",
     "skipped": "no evidence: the environment lacks what the case needs",
 }
-_RANK = {word: rank for rank, word in enumerate(MEANINGS)}
+RANK = {word: rank for rank, word in enumerate(MEANINGS)}
+
+# What stands in a release that a case was not run in.
+Filler = Literal["likely", "unlikely", "unknown", "blank"]
+FILLERS: dict[Filler, str] = {
+    "likely": "inferred: between affected releases",
+    "unlikely": "inferred: between releases without the crash",
+    "unknown": "unknown",
+    "blank": "does not apply",
+}
+FILLER_OF: dict[Status, Filler] = {
+    Status.INFERRED_AFFECTED: "likely",
+    Status.INFERRED_FREE: "unlikely",
+    Status.NOT_APPLICABLE: "blank",
+}
 
 
 class Remark(Enum):
@@ -82,7 +99,7 @@ def remarks_on(cell: Cell, change: Change | None, *, is_another_crash: bool) -> 
 class Mark(NamedTuple):
     """One place in a table, which reads like "segfault! 4/10"."""
 
-    word: str  # an outcome, or "missing"
+    word: str  # an outcome, "raises" or "missing"
     tone: Tone  # decides its colour
     rate: str = ""  # the attempts that did not pass, where they did not all end alike
     signs: str = ""
@@ -114,8 +131,14 @@ def tone_of(outcome: Outcome) -> Tone:
 def mark_of(cell: Cell, remarks: Mapping[Remark, str]) -> Mark:
     """An unrelated failure takes the tone of no evidence: it is neither the crash nor its fix."""
     tone = "none" if Remark.UNRELATED in remarks else tone_of(cell.outcome)
+    if cell.lacks_needs and not remarks and not cell.attempts:
+        return SKIPPED
+    if tone == "skipped":  # the reproducer gave up by itself, which is not the same as not applying
+        tone = "none"
+    if tone == "error" and cell.expected and is_free(cell):
+        tone = "raises"
     return Mark(
-        cell.outcome.value,
+        "raises" if tone == "raises" else cell.outcome.value,
         "unsure" if tone == "pass" and cell.inconclusive else tone,
         f"{cell.failed}/{cell.total}" if 0 < cell.counts.get(cell.outcome, 0) < cell.total else "",
         "".join(remark.sign for remark in remarks),
@@ -128,22 +151,24 @@ def tallied(marks: Iterable[Mark]) -> dict[Mark, int]:
     for mark, count in Counter(marks).items():
         signs = "?" if mark.tone == "unsure" else "#" if Remark.UNRELATED.sign in mark.signs else ""
         counts[Mark(mark.word, mark.tone, signs=signs)] += count
-    return dict(sorted(counts.items(), key=lambda item: (_RANK[item[0].word], item[0])))
+    return dict(sorted(counts.items(), key=lambda item: (RANK[item[0].word], item[0])))
 
 
-def overall(marks: Sequence[Mark], is_trigger: Sequence[bool]) -> tuple[int, Mark]:
+@cache
+def overall(marks: tuple[Mark, ...], is_trigger: tuple[bool, ...]) -> tuple[int, Mark]:
     """One mark for a case's variants in one environment, and the index of the variant that it comes from.
 
     Any variant's crash shows. A pass needs the triggers: a control that passes says nothing.
     """
 
-    def weight(index: int) -> tuple[int, int, bool]:
+    def weight(index: int) -> tuple[int, int, int]:
         mark = marks[index]
         if mark.is_bad:
-            return (0, _RANK[mark.word], not is_trigger[index])
+            return (0, RANK[mark.word], not is_trigger[index])
         if not is_trigger[index]:
-            return (3, _RANK[mark.word], False)
-        return (1 if mark.tone == "none" else 2, _RANK[mark.word], mark.tone != "unsure")
+            return (2, RANK[mark.word], 0)
+        doubt = {"none": 0, "error": 1, "unsure": 2}.get(mark.tone, 3)
+        return (1, doubt, RANK[mark.word])
 
     index = min(range(len(marks)), key=weight)
     mark = marks[index]

@@ -17,12 +17,9 @@ from harness.verdicts.summaries import Boundary, CaseSummary, Span, Workaround
 # Control characters, and those that reorder or break a line of text.
 _INVISIBLE = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
 _OUTCOMES = tuple(Outcome)
-_MOST_ENDINGS = 5
+_MOST_LINES = 5
 
-CAVEAT = (
-    "Only some releases were run: a range says nothing of those in between, "
-    "and environments differ in their other packages too."
-)
+CAVEAT = "Only the releases named were run, and environments differ in their other packages too."
 
 
 def one_line(text: str, limit: int = 600) -> str:
@@ -60,20 +57,23 @@ def failure(cell: Cell) -> str | None:
 def endings(block: CaseBlock) -> list[str]:
     """A line for each way in which the case's cells failed, so that two crashes look like two."""
     crashes, errors = defaultdict(list), defaultdict(list)
-    for row in block.rows:
-        for cell, mark in zip(row.cells, row.marks, strict=True):
-            if cell is None or Remark.UNRELATED.sign in mark.signs:
-                continue
-            if how := failure(cell):
-                crashes[how].append(cell.environment)
-            elif cell.exception:
-                errors[f"error: {cell.exception.type}"].append(cell.environment)
+    for _, cell, mark, *_ in (entry for row in block.rows for entry in row.entries):
+        if cell is None or Remark.UNRELATED.sign in mark.signs:
+            continue
+        if how := failure(cell):
+            crashes[how].append(cell.environment)
+        elif cell.exception:
+            errors[f"{mark.word}: {cell.exception.type}"].append(cell.environment)
     lines = [
         f"{one_line(text, 160)} ({listed(list(dict.fromkeys(environments)), 3)})"
         for text, environments in (*crashes.items(), *errors.items())
     ]
-    if len(lines) > _MOST_ENDINGS:
-        return [*lines[: _MOST_ENDINGS - 1], f"and {len(lines) - _MOST_ENDINGS + 1:,} more"]
+    return _at_most(lines)
+
+
+def _at_most(lines: list[str]) -> list[str]:
+    if len(lines) > _MOST_LINES:
+        return [*lines[: _MOST_LINES - 1], f"and {len(lines) - _MOST_LINES + 1:,} more"]
     return lines
 
 
@@ -94,34 +94,63 @@ def headline(block: CaseBlock) -> str:
     """The case in a few words: "segfault in torch 1.8.0"."""
     summary = block.summary
     if summary.failing:
-        cells = [cell for row in block.rows for cell in row.cells if cell and cell.outcome.is_bad]
+        cells = [cell for row in block.rows for _, cell, *_ in row.entries if cell and cell.outcome.is_bad]
         child = " of a child process" if cells and all(map(crashed_child, cells)) else ""
-        return f"{listed(summary.outcomes)}{child} in {_where_it_fails(summary)}"
+        return f"{listed(summary.outcomes)}{child} in {_where_it_fails(block)}"
     if summary.other_failures:
         return f"no trigger failed, but {listed(summary.other_failures, 3)} did"
     if not summary.measured:
         return "no evidence yet"
-    if block.without_evidence:  # where it may well crash
-        return f"has not failed, but {listed(block.without_evidence, 3)} gave no evidence"
+    if silent := {entry.environment: 0 for entry in block.trigger_entries if entry.mark.tone == "none"}:
+        return f"has not failed, but {listed([*silent], 3)} gave no evidence"  # where it may well crash
     return "has not failed in any environment"
 
 
-def _where_it_fails(summary: CaseSummary) -> str:
+def _where_it_fails(block: CaseBlock) -> str:
     """Releases of the subject, but only if its version is known to make the difference."""
+    summary = block.summary
     failing, measured = len(summary.failing), len(summary.measured)
     if not summary.subject_matters:
         if failing < measured:
             return f"{failing:,} of {measured:,} environments"
         return f"all {measured:,} environments" if measured > 1 else "the one environment measured"
     ranges = [" to ".join(dict.fromkeys((span.versions[0], span.versions[-1]))) for span in summary.spans]
+    end = ""
+    if ranges and summary.spans[-1].first_fixed is None:
+        ranges[-1] = f"since {summary.spans[-1].versions[0]}"
+        end = ", no fixed release known" if block.case.fix else ", no fix known"
     where = f"{summary.subject} {listed(ranges, 4)}" if ranges else listed(summary.failing, 3)
-    return f"{where}, not in every environment" if summary.mixed else where
+    return where + (", not in every environment" if summary.mixed else "") + end
 
 
-def first_without_crash(summary: CaseSummary) -> str:
-    """The first release after the last affected one that was measured to be free of the crash."""
-    fixed = summary.spans[-1].first_fixed if summary.spans else None
-    return _boundary(fixed) if fixed else ""
+def full_headline(block: CaseBlock) -> str:
+    """The headline, with the first later release that was measured to be free of the crash."""
+    summary = block.summary
+    fixed = summary.spans[-1].first_fixed if summary.spans and summary.subject_matters else None
+    if fixed is None:
+        return headline(block)
+    return f"{headline(block)}; {'gone' if fixed.also_differ else 'fixed'} in {fixed.version}"
+
+
+def splits(block: CaseBlock) -> list[str]:
+    """A line for each release whose environments disagree, which names what differs between them."""
+    split = [slot.parts for slot in block.bar if len(slot.parts) > 1]
+    lines = [f"{parts[0].entries[0].column}: {'; '.join(map(str, parts))}" for parts in split]
+    return _at_most(lines)
+
+
+def combination(block: CaseBlock) -> str:
+    """The other packages of the environments where a trigger crashed, or should and could not be run."""
+    needs = {row.variant.name: row.variant.needs for row in block.rows}
+    versions: dict[str, dict[str, None]] = defaultdict(dict)
+    for (_, variant, _), cell, mark, packages, *_ in block.trigger_entries:
+        is_feared = cell and not cell.total and any(outcome.is_bad for outcome in cell.expected or ())
+        if mark.is_bad if block.summary.failing else is_feared:
+            for name in (*block.case.packages[bool(block.summary.failing) :], *needs[variant]):
+                if name in packages and name != "python" and (name != block.summary.subject or is_feared):
+                    versions[name][packages[name]] = None
+    said = ", ".join(f"{name} {listed([*found], 3)}" for name, found in versions.items())
+    return said and (f"with {said}" if block.summary.failing else f"expected with {said}")
 
 
 def sentences(summary: CaseSummary) -> list[str]:

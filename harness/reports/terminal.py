@@ -2,40 +2,26 @@
 
 import re
 import textwrap
-from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from typing import get_args
 
 import rich.table
-from rich.cells import cell_len
 from rich.console import Console, RenderableType
 from rich.padding import Padding
 from rich.text import Text
 
-from harness.reports import phrases
-from harness.reports.layout import CaseBlock, Fold, Group, Table
-from harness.reports.marks import SKIPPED, Mark, Tone
+from harness.reports import phrases, text_bars
+from harness.reports.layout import CaseBlock, Group, Table
 from harness.reports.notices import SURPRISES, Section, change_sections, sections
 from harness.reports.phrases import one_line
 from harness.spec.model import Role
 from harness.text import counted, listed, without_commands
 from harness.verdicts.results import Cell, Change, Results
 
-_STYLES: dict[Tone, str] = {
-    "crash": "bold red",
-    "stopped": "bold magenta",
-    "error": "yellow",
-    "pass": "green",
-    "unsure": "yellow",
-    "none": "cyan",
-    "skipped": "dim",
-}
 _GAP = 2
 _MOST_NOTICES = 30
 _MOST_GRIDS = 10
 
-# A row's name and its marks. A heading between rows has no marks.
-_NamedMarks = tuple[Text, Sequence[Mark]]
 _Parts = Iterator[RenderableType]
 
 
@@ -70,11 +56,6 @@ def _text(text: str, style: str = "", indent: int = 0) -> RenderableType:
     return Padding.indent(Text(one_line(text, 2000), style), indent)
 
 
-def _mark(mark: Mark) -> Text:
-    text = "-" if mark == SKIPPED else str(mark)
-    return Text(text, _STYLES[mark.tone] + (" reverse" if mark.is_surprise else ""))
-
-
 def _aligned(heading: Sequence[Text], rows: Iterable[Sequence[Text]]) -> rich.table.Table:
     columns = (rich.table.Column(overflow="fold") for _ in heading)
     aligned = rich.table.Table.grid(*columns, padding=(0, _GAP, 0, 0))
@@ -88,10 +69,16 @@ def _tables(table: Table, width: int) -> _Parts:
         yield from _list_of_environments(table, table.groups[0])
         return
     idle = [block.case.name for block in table.blocks if not block.was_run]
-    if len(table.blocks) - len(idle) > _MOST_GRIDS:
-        yield from _grid_for_each_package(table, width)
-    else:
-        yield from _grid_for_each_case(table, width)
+    is_long = len(table.blocks) - len(idle) > _MOST_GRIDS
+    parts: list[RenderableType] = []
+    for group in table.groups:
+        if blocks := [block for block in group.blocks if block.was_run]:
+            parts += _package(group, blocks, width) if is_long else _cases(group, blocks, width)
+    yield from parts
+    if any(isinstance(part, Text) and text_bars.needs_key(part) for part in parts):
+        yield from (_text(text_bars.KEY, "dim"), "")
+    if is_long:
+        yield from (_text("index.html has the variants, rates and stacks.", "dim"), "")
     if idle:
         yield from (_text(f"Not run in any environment: {listed(idle, 40)}.", "dim"), "")
 
@@ -100,87 +87,41 @@ def _title(block: CaseBlock) -> Text:
     return Text.assemble((one_line(block.case.name), "bold"), ": ", one_line(phrases.headline(block)))
 
 
-def _grid_for_each_case(table: Table, width: int) -> _Parts:
-    for group, block in ((each, block) for each in table.groups for block in each.blocks if block.was_run):
-        rows: list[_NamedMarks] = []
+def _cases(group: Group, blocks: Sequence[CaseBlock], width: int) -> _Parts:
+    """A grid for each case, with a row for each variant."""
+    for block in blocks:
+        rows: list[text_bars.NamedSlots] = []
         for role in get_args(Role):
             found = [row for row in block.rows if row.variant.role == role]
             if found and role != "trigger":
-                rows.append((Text(f"  {role}s:", "dim"), ()))
-            indent = "  " if role == "trigger" else "    "
-            rows += [(Text(indent + one_line(row.variant.name)), row.marks) for row in found]
+                rows.append((f"{role}s:", ()))
+            rows += [("  " * (role != "trigger") + row.variant.name, row.slots) for row in found]
         yield _title(block)
-        yield from _grid(group, Text(f"  {one_line(group.subject or '')}", "dim"), rows, width, unfolded=5)
-        yield from (*(_text(line, "dim", 2) for line in phrases.endings(block)), "")
+        yield from (
+            Text("  ") + line for line in text_bars.grid(group.subject or "", group.columns, rows, width - 2)
+        )
+        yield from (*(_text(line, "dim", 2) for line in phrases.splits(block) + phrases.endings(block)), "")
 
 
-def _grid_for_each_package(table: Table, width: int) -> _Parts:
-    """Shows the triggers, and other variants only where they failed or surprised."""
-    for group in table.groups:
-        rows: list[_NamedMarks] = []
-        for block in (block for block in group.blocks if block.was_run):
-            shown = [
-                row
-                for row in block.rows
-                if row.variant.role == "trigger" or any(mark.is_bad or mark.is_surprise for mark in row.marks)
-            ] or block.rows
-            rows.append((Text(f"  {one_line(block.case.name)}"), shown[0].marks if len(shown) == 1 else ()))
-            if len(shown) > 1:
-                rows += [(Text(f"    {one_line(row.variant.name)}"), row.marks) for row in shown]
-        if rows:
-            yield from (*_grid(group, Text(one_line(group.title), "bold"), rows, width, unfolded=3), "")
-    yield from (_text("index.html has the controls, workarounds and stacks.", "dim"), "")
-
-
-def _grid(group: Group, corner: Text, rows: Sequence[_NamedMarks], width: int, unfolded: int) -> _Parts:
-    """Rows against releases, continued below where the terminal is too narrow."""
-    names, marked = [corner, *(name for name, _ in rows)], [marks for _, marks in rows if marks]
-    room = width - _width(names)
-    columns = {
-        fold: [_heading(fold), *(_mark(marks[fold.first]) if marks else Text() for _, marks in rows)]
-        for fold in group.folds(marked, room=unfolded)
-    }
-    # Columns without evidence give way first: a line below the grid says the same.
-    left_out = defaultdict(list)
-    if sum(_width(column) + _GAP for column in columns.values()) > room:
-        for fold in list(columns):
-            marks = {row[fold.first] for row in marked} - {SKIPPED}
-            if len(marks) == 1 and (mark := marks.pop()).tone == "none":
-                left_out[mark].append(str(fold))
-                del columns[fold]
-    parts: list[list[list[Text]]] = []
-    for column in columns.values():
-        if not parts or sum(_width(each) + _GAP for each in (*parts[-1], column)) > room:
-            parts.append([])
-        parts[-1].append(column)
-    for part in parts:
-        heading, *body = zip(names, *part, strict=True)
-        yield Padding(_aligned(heading, body), (int(part is not parts[0]), 0, 0, 0))
-    yield from (_text(f"{mark}: {listed(folds, 12)}", _STYLES["none"], 2) for mark, folds in left_out.items())
-
-
-def _width(column: Iterable[Text]) -> int:
-    return max(cell_len(line) for text in column for line in text.plain.split("\n"))
-
-
-def _heading(fold: Fold) -> Text:
-    """Long names are broken after hyphens, so that they do not widen their column much."""
-    lines = [
-        Text(piece, "dim" if line == fold.note else "bold")
-        for line in fold.heading
-        for piece in textwrap.wrap(one_line(line), 12, break_long_words=False)
-    ]
-    return Text("\n").join(lines)
+def _package(group: Group, blocks: Sequence[CaseBlock], width: int) -> _Parts:
+    """One grid with a row for each case, and then what each row comes to."""
+    yield from text_bars.grid(
+        group.title, group.columns, [(f"  {b.case.name}", b.bar) for b in blocks], width
+    )
+    for block in blocks:
+        yield _text(f"{block.case.name}: {phrases.full_headline(block)}", "dim", 2)
+        yield from (_text(line, "dim", 4) for line in phrases.splits(block))
+    yield ""
 
 
 def _list_of_environments(table: Table, group: Group) -> _Parts:
     """One line for each environment: the shape of `try` and `bisect`, which have a single variant."""
     (block,) = group.blocks
     (row,) = block.rows
-    if not group.columns:
+    if not row.entries:
         return
-    held = [cell.packages if cell else {} for cell in row.cells]
-    asked = [name for column in group.columns for name in table.environments[column.environment].named]
+    held = [entry.packages for entry in row.entries]
+    asked = [name for entry in row.entries for name in table.environments[entry.environment].named]
     # The subject, and the packages whose versions vary.
     names = [
         name
@@ -190,11 +131,11 @@ def _list_of_environments(table: Table, group: Group) -> _Parts:
     versions = [tuple(packages.get(name, "") for name in names) for packages in held]
     if len(set(versions)) < len(versions) or not all(map(any, versions)):
         names = [*names[:1], "environment"]
-        versions = [(*v[:1], column.environment) for v, column in zip(versions, group.columns, strict=True)]
+        versions = [(*v[:1], entry.environment) for v, entry in zip(versions, row.entries, strict=True)]
     heading = [Text(one_line(name), "bold") for name in (*names, "outcome", "k/n", "")]
     lines = (
-        [*(Text(one_line(version)) for version in found), _mark(mark._replace(rate="")), *_details(cell)]
-        for found, mark, cell in zip(versions, row.marks, row.cells, strict=True)
+        [*map(Text, map(one_line, found)), text_bars.styled(mark, mark.word + mark.signs), *_details(cell)]
+        for found, (_, cell, mark, *_) in zip(versions, row.entries, strict=True)
     )
     yield from (_title(block), _aligned(heading, lines), "")
 
@@ -222,8 +163,6 @@ def _section(section: Section, most: int | None) -> _Parts:
 
 def _legend(table: Table, width: int) -> _Parts:
     yield from (_text(f"{sign} {meaning}", "dim") for sign, meaning in table.signs.items())
-    if any(SKIPPED in row.marks for block in table.blocks for row in block.rows):
-        yield _text("- skipped: the environment lacks what the variant needs", "dim")
     # Wrapped here, so that no number is parted from its word.
     tally = re.sub(r"(?<=\d) ", "_", f"Cells: {phrases.tally(table)}.")
     yield Text(textwrap.fill(tally, width, subsequent_indent="  ").replace("_", " "))

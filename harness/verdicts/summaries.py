@@ -1,6 +1,6 @@
 """What a case's cells say about it: which releases are affected, where that ends, and what helps.
 
-Only measured releases are named. Nothing is claimed for those between or beyond them.
+Only measured releases are named. `inference` speaks of those between and beyond them.
 """
 
 from collections import defaultdict
@@ -69,7 +69,7 @@ def summarize(case: CaseInfo, cells: Iterable[Cell]) -> CaseSummary:
     triggers = [cell for cell in triggers if cell.key not in unrelated]
     failures = _failures(triggers)
     failing = {cell.environment for cell in failures}
-    releases = _by_release(triggers, case.packages[0]) if case.packages else {}
+    releases = by_release(triggers, case.packages[0]) if case.packages else {}
     outcomes = {cell.outcome for cell in failures}
     spans = _spans(releases, case.packages[1:])
     return CaseSummary(
@@ -80,7 +80,7 @@ def summarize(case: CaseInfo, cells: Iterable[Cell]) -> CaseSummary:
         spans=spans,
         mixed=tuple(version for version, found in releases.items() if _is_mixed(found, failing)),
         alongside={
-            name: versions for name in case.packages[1:] if (versions := tuple(_by_release(failures, name)))
+            name: versions for name in case.packages[1:] if (versions := tuple(by_release(failures, name)))
         },
         workarounds=_workarounds(
             cell for cell in others if roles[cell.variant] == "workaround" and cell.environment in failing
@@ -96,11 +96,17 @@ def _environments(cells: Iterable[Cell]) -> tuple[str, ...]:
     return tuple(sorted({cell.environment for cell in cells}, key=lambda name: (natural_key(name), name)))
 
 
-def _by_release(cells: Iterable[Cell], package: str) -> dict[str, list[Cell]]:
+def release_of(version: str) -> str:
+    """1.8.0+cpu is a build of release 1.8.0."""
+    return version.partition("+")[0]
+
+
+def by_release(cells: Iterable[Cell], package: str) -> dict[str, list[Cell]]:
+    """The cells that hold the package, under its releases in order."""
     releases = defaultdict(list)
     for cell in cells:
         if package in cell.packages:
-            releases[cell.packages[package]].append(cell)
+            releases[release_of(cell.packages[package])].append(cell)
     return {version: releases[version] for version in sorted(releases, key=lambda v: (parse_version(v), v))}
 
 

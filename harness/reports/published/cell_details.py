@@ -45,7 +45,12 @@ class CellDetails:
 
     def json(self) -> bytes:
         """All details, safe inside a script element, which only a `<` can end."""
-        data = {"cells": self._cells, "pool": [msgspec.Raw(item) for item in self._pool]}
+        lines = {block.case.name: block.line for block in self._table.blocks if block.line}
+        data = {
+            "cells": self._cells,
+            "pool": [msgspec.Raw(item) for item in self._pool],
+            "lines": [*lines.items()],
+        }
         return msgspec.json.encode(data).replace(b"<", rb"\u003c")
 
     def _number(self, value: object) -> int:

@@ -10,9 +10,10 @@ from markupsafe import Markup
 
 from harness.reports import phrases
 from harness.reports.layout import Table
-from harness.reports.marks import MEANINGS, MISSING
+from harness.reports.marks import FILLERS, MEANINGS, SKIPPED
 from harness.reports.notices import sections
 from harness.reports.published.cell_details import CellDetails
+from harness.reports.slots import caption, stretches
 
 _FEW_ROWS = 12  # up to here, every case starts open
 
@@ -24,15 +25,26 @@ def _asset(name: str) -> str:
 def page(table: Table, *, everything: bool) -> bytes:
     """The whole page. With `everything` it links to the CSV and the heat map."""
     details = CellDetails(table)
-    script = _asset("page.js")
+    script = _asset("page.js") + _asset("lookup.js")
     jinja = Environment(autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True)
     jinja.filters["line"] = phrases.one_line
     body = jinja.from_string(_asset("page.html")).render(
         table=table,
-        MISSING=MISSING,
+        SKIPPED=SKIPPED,
+        fillers=FILLERS,
+        stretches=stretches,
+        caption=caption,
         sections=sections(table),
         packages=sorted({name for case in table.cases for name in case.packages}),
         starts_open=sum(len(case.variants) for case in table.cases) <= _FEW_ROWS,
+        example=next(
+            (
+                f"{b.summary.subject} {b.summary.spans[0].versions[0]}"
+                for b in table.blocks
+                if b.summary.spans
+            ),
+            "name 1.0",
+        ),
         everything=everything,
         link=details.link,
         phrases=phrases,

@@ -1,16 +1,18 @@
 """The table as GitHub shows it: README.md, and the summary of a job."""
 
 from collections.abc import Iterator
+from itertools import groupby
 
-from harness.reports import phrases
+from harness.reports import phrases, text_bars
 from harness.reports.layout import CaseBlock, Group, Table
-from harness.reports.markdown import bullets, escape, grid
-from harness.reports.marks import MEANINGS, Mark
+from harness.reports.markdown import bullets, escape, fenced, grid
+from harness.reports.marks import MEANINGS, SKIPPED, Mark
 from harness.reports.notices import Section, sections
 from harness.reports.published import MADE_BY
 from harness.spec.versions import natural_key
 
-_SQUARES = {"crash": "🟥", "stopped": "🟪", "error": "🟨", "pass": "🟩", "unsure": "⬜", "none": "⬜"}
+_SQUARES = {"crash": "🟥", "stopped": "🟪", "error": "🟨", "pass": "🟩", "raises": "🟩"}
+_BAR_WIDTH = 120  # what GitHub shows of a code block without scrolling
 _MOST_NOTICES = 100
 
 
@@ -47,7 +49,9 @@ def _parts(table: Table) -> Iterator[str]:
     if len(table.cases) > 1:
         yield _overview(table)
     for group in table.groups:
-        yield f"## {escape(group.title)}"
+        yield f"## {escape(group.title)}{' (featured)' * group.featured}"
+        bars = [(block.case.name, block.bar) for block in group.blocks]
+        yield fenced("\n".join(x.plain.rstrip() for x in text_bars.grid("", group.columns, bars, _BAR_WIDTH)))
         yield from (_case(group, block) for block in group.blocks)
     yield from (_section(section) for section in found if not section.is_news)
     yield _legend(table)
@@ -58,7 +62,7 @@ def _parts(table: Table) -> Iterator[str]:
 def _marked(mark: Mark) -> str:
     text = escape(str(mark)).replace(" ", "&nbsp;")
     text = f"**{text}**" if mark.is_bad else text
-    return f"{_SQUARES[mark.tone]}\N{NO-BREAK SPACE}{text}" if mark.tone in _SQUARES else text
+    return f"{_SQUARES.get(mark.tone, '⬜')}\N{NO-BREAK SPACE}{text}"
 
 
 def _overview(table: Table) -> str:
@@ -66,14 +70,12 @@ def _overview(table: Table) -> str:
         [
             f"**{escape(group.title)}**" if block is group.blocks[0] else "",
             escape(block.case.name),
-            escape(phrases.headline(block)),
-            escape(phrases.first_without_crash(block.summary)),
+            escape(phrases.full_headline(block)),
         ]
         for group in table.groups
         for block in group.blocks
     )
-    heading = ["package", "case", "measured", "next release measured without it"]
-    return f"## At a glance\n\n{grid(heading, rows)}"
+    return f"## At a glance\n\n{grid(['package', 'case', 'measured'], rows)}"
 
 
 def _case(group: Group, block: CaseBlock) -> str:
@@ -88,21 +90,32 @@ def _case(group: Group, block: CaseBlock) -> str:
         " ".join([escape(case.title.rstrip(".") + ".") if case.title else "", *links]).strip(),
         bullets(phrases.sentences(block.summary)),
     ]
-    if folds := group.folds([row.marks for row in block.rows], room=6):
-        heading = [escape(group.subject or ""), *("<br>".join(map(escape, fold.heading)) for fold in folds)]
-        rows = (
-            [
-                escape(row.variant.name)
-                + ("" if row.variant.role == "trigger" else f" ({row.variant.role})"),
-                *(_marked(row.marks[fold.first]) for fold in folds),
-            ]
-            for row in block.rows
-        )
-        paragraphs += [grid(heading, rows), bullets(phrases.endings(block))]
+    paragraphs += [_variants(group, block), bullets(phrases.endings(block))]
     paragraphs += [
         f"{name}: {escape(text)}" for name, text in (("Cause", case.cause), ("Notes", case.notes)) if text
     ]
     return "\n\n".join(filter(None, paragraphs))
+
+
+def _variants(group: Group, block: CaseBlock) -> str:
+    """The variants against the releases that they were run in. Neighbours that agree share a column."""
+    shown = [i for i in range(len(group.columns)) if any(row.slots[i].parts for row in block.rows)]
+    runs = [
+        [*run]
+        for _, run in groupby(shown, lambda i: len(shown) > 6 and [r.slots[i].look for r in block.rows] or i)
+    ]
+    heading = ["<br>to ".join(escape(group.columns[i]) for i in sorted({run[0], run[-1]})) for run in runs]
+    rows = (
+        [
+            escape(row.variant.name) + ("" if row.variant.role == "trigger" else f" ({row.variant.role})"),
+            *(
+                "<br>".join(f"{_marked(one.mark)} {escape(one.difference)}".rstrip() for one in slot.parts)
+                for slot in (row.slots[run[0]] for run in runs)
+            ),
+        ]
+        for row in block.rows
+    )
+    return grid([escape(group.subject or ""), *heading], rows) if runs else ""
 
 
 def _section(section: Section) -> str:
@@ -113,11 +126,12 @@ def _section(section: Section) -> str:
 
 
 def _legend(table: Table) -> str:
-    rows = [[_marked(mark), MEANINGS[mark.word]] for mark in table.tally if not mark.signs]
+    rows = [
+        [_marked(mark), MEANINGS[mark.word]] for mark in table.tally if not mark.signs and mark != SKIPPED
+    ]
     rows += [[escape(sign), meaning] for sign, meaning in table.signs.items()]
     rows.append(["4/10", "how many attempts failed, where they did not all end alike"])
-    rows.append(["5 envs", "neighbouring environments with the same outcomes"])
-    return f"## Legend\n\n{grid(['mark', 'meaning'], rows)}\n\n{phrases.CAVEAT}"
+    return f"## Legend\n\n{grid(['mark', 'meaning'], rows)}\n\n{escape(text_bars.KEY)} {phrases.CAVEAT}"
 
 
 def _environments(table: Table) -> str:

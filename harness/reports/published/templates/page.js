@@ -1,7 +1,7 @@
 "use strict";
 // Text from results.json reaches the document only through `make`, which never parses it.
 
-const { cells, pool } = JSON.parse(document.getElementById("evidence").textContent);
+const { cells, pool, lines } = JSON.parse(document.getElementById("evidence").textContent);
 const dialog = document.getElementById("cell");
 const filters = document.getElementById("filters");
 const cases = [...document.querySelectorAll(".case")];
@@ -12,7 +12,8 @@ function make(tag, properties, ...children) {
   return element;
 }
 
-const nameOf = (link) => link?.getAttribute("href")?.slice(1);
+// The cells that one link stands for: those of a release's environments that agree.
+const namesOf = (link) => `${link.getAttribute("href")} ${link.dataset.also ?? ""}`.trim().split(" ").map((name) => name.slice(1));
 const shared = (cell, field) => pool[cell[field]] ?? [];
 const pieces = (indexes = []) => indexes.map((index) => pool[index]);
 
@@ -27,11 +28,6 @@ function decoded(text) {
 function setOpen(body, open) {
   body.classList.toggle("open", open);
   body.querySelector("button").setAttribute("aria-expanded", open);
-}
-
-function setUnfolded(group, unfolded) {
-  group.classList.toggle("unfolded", unfolded);
-  group.querySelector(".unfold")?.setAttribute("aria-pressed", unfolded);
 }
 
 // The age is worked out here, so that a page which is no longer rebuilt still tells the truth.
@@ -72,15 +68,7 @@ function night([date, word, tone, counts]) {
   return make("li", { className: `chip ${tone}` }, counts || word, make("small", {}, date));
 }
 
-function siblings(place) {
-  let first = place;
-  while (first?.classList.contains("folded")) first = first.previousElementSibling;
-  const fold = first ? [first] : [];
-  while (fold.at(-1)?.nextElementSibling?.classList.contains("folded")) fold.push(fold.at(-1).nextElementSibling);
-  return fold.filter((other) => other !== place).map((other) => nameOf(other.firstChild)).filter(Boolean);
-}
-
-function evidence(name, place) {
+function evidence(name, link) {
   const [caseName, variant, environment] = name.split("/").map(decoded);
   const title = make("h2", { id: "cell-title" }, `${caseName}/${variant} in ${environment}`);
   if (!Object.hasOwn(cells, name)) {
@@ -89,9 +77,9 @@ function evidence(name, place) {
   const cell = cells[name];
   const verdict = pool[cell.verdict];
   const [attempts, history, packages, measured] = ["attempts", "history", "packages", "facts"].map((f) => shared(cell, f));
-  const row = place?.parentElement;
+  const row = link?.closest("tr");
   const about = [["Variant", row?.querySelector("th small")?.textContent], ["Runs", row?.dataset.command]];
-  const alike = siblings(place).map((other) => make("li", {}, make("a", { href: `#${other}` }, decoded(other.split("/")[2]))));
+  const alike = (link ? namesOf(link) : []).filter((other) => other !== name).map((other) => make("li", {}, make("a", { href: `#${other}` }, decoded(other.split("/")[2]))));
   return [
     title,
     make("p", { className: "verdict" },
@@ -126,14 +114,13 @@ function follow() {
   const plain = parts.map(decoded).join("\n");
   const same = (name) => name.split("/").map(decoded).join("\n") === plain;
   const name = Object.hasOwn(cells, address) ? address : Object.keys(cells).find(same) ?? address;
-  const link = document.querySelector(`.variant a[href="#${CSS.escape(name)}"]`);
+  const link = document.querySelector(`.variant a:is([href="#${CSS.escape(name)}"], [data-also~="#${CSS.escape(name)}"])`);
   if (link && !dialog.open && !document.activeElement.closest("td, .notices")) {
     setOpen(link.closest(".case"), true);
-    if (link.closest(".folded")) setUnfolded(link.closest(".group"), true);
     link.scrollIntoView({ block: "center", inline: "center" });
     link.focus();
   }
-  document.getElementById("cell-body").replaceChildren(make("div", {}, evidence(name, link?.parentElement)));
+  document.getElementById("cell-body").replaceChildren(make("div", {}, evidence(name, link)));
   if (!dialog.open) dialog.showModal();
   dialog.scrollTop = 0;
 }
@@ -156,7 +143,6 @@ function searchable(index) {
 }
 
 function cellMatches(name, outcome, words, version) {
-  if (!name) return false;
   const cell = cells[name];
   const { word, tone, signs, remarks } = pool[cell.verdict];
   const isBad = tone === "crash" || tone === "stopped";
@@ -174,25 +160,22 @@ function filterCase(body, outcome, words) {
     wanted.filter((word) => !elements.some((element) => element?.textContent.toLowerCase().includes(word)));
   const caseWords = without(words, body.querySelector("button"), body.querySelector("h3"), group.querySelector("h2"));
   const narrowed = Boolean(outcome) || caseWords.length > 0;
-  const versions = narrowed ? [...group.querySelectorAll("thead .single")].map((label) => label.firstChild?.textContent) : [];
+  const releases = [...group.querySelectorAll("thead th")].map((label) => label.textContent);
   const matching = new Set();
   let rows = 0;
   for (const row of body.querySelectorAll(".variant")) {
     const rowWords = without(caseWords, row.firstElementChild);
-    let found = !narrowed;
-    let foldMatches = false;
-    row.querySelectorAll("td").forEach((place, column) => {
-      const matches = !narrowed || cellMatches(nameOf(place.firstChild), outcome, rowWords, versions[column]);
-      if (!place.classList.contains("folded")) foldMatches = matches;
-      else if (matches && !foldMatches) setUnfolded(group, true);
-      place.classList.toggle("dim", !matches);
+    row.hidden = narrowed;
+    for (const link of row.querySelectorAll("td a")) {
+      const column = link.parentElement.cellIndex;
+      const matches = !narrowed || namesOf(link).some((name) => cellMatches(name, outcome, rowWords, releases[column]));
+      link.classList.toggle("dim", !matches);
       if (matches) matching.add(column);
-      found ||= matches;
-    });
-    row.hidden = !found;
-    rows += found;
+      row.hidden &&= !matches;
+    }
+    rows += !row.hidden;
   }
-  body.querySelectorAll(".overall td").forEach((place, column) => place.classList.toggle("dim", !matching.has(column)));
+  for (const place of body.querySelectorAll(".overall td")) place.classList.toggle("dim", narrowed && !matching.has(place.cellIndex));
   return rows > 0;
 }
 
@@ -226,8 +209,6 @@ filters.addEventListener("submit", (event) => event.preventDefault());
 document.addEventListener("click", ({ target }) => {
   if (target.matches(".overall button")) {
     setOpen(target.closest(".case"), target.getAttribute("aria-expanded") !== "true");
-  } else if (target.matches(".unfold")) {
-    setUnfolded(target.closest(".group"), target.getAttribute("aria-pressed") !== "true");
   } else if (target.id === "open-all") {
     const open = target.classList.toggle("on");
     cases.forEach((body) => setOpen(body, open));
@@ -235,22 +216,23 @@ document.addEventListener("click", ({ target }) => {
   }
 });
 
-function neighbour(place, key) {
+function neighbour(control, key) {
+  const place = control.closest("td, th");
   const across = key === "ArrowLeft" || key === "ArrowRight";
   const rows = across ? [] : [...place.closest("table").querySelectorAll(".overall, .variant")];
   const line = across ? [...place.parentElement.cells] : rows.map((row) => row.cells[place.cellIndex]);
-  if (key === "ArrowLeft" || key === "ArrowUp") line.reverse();
-  const controls = line.slice(line.indexOf(place) + 1).map((other) => other.querySelector("a[href], button"));
-  return controls.find((control) => control?.offsetParent);
+  const controls = line.flatMap((other) => [...other.querySelectorAll("a, button")]);
+  if (key === "ArrowLeft" || key === "ArrowUp") controls.reverse();
+  return controls.slice(controls.indexOf(control) + 1).find((other) => other.offsetParent);
 }
 
 document.addEventListener("keydown", (event) => {
   if (dialog.open || event.altKey || event.ctrlKey || event.metaKey) return;
   const place = event.target.closest(":is(.overall, .variant) > *");
-  if (event.key === "/" && !event.target.matches("input, select")) {
+  if (event.key === "/" && !event.target.matches("input, select, textarea")) {
     filters.elements.text.focus();
   } else if (place && event.key.startsWith("Arrow")) {
-    neighbour(place, event.key)?.focus();
+    neighbour(event.target, event.key)?.focus();
   } else {
     return;
   }
