@@ -1,4 +1,5 @@
 title: grad() in a loop crashes the Rust crate autograd
+featured: true
 source: https://github.com/raskr/rust-autograd/issues/32
 cause: >-
   The gradient code keeps references into the graph's Vec of nodes. They dangle when the Vec grows and moves.

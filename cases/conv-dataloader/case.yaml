@@ -1,4 +1,5 @@
 title: A convolution in a forked DataLoader worker crashes or hangs
+featured: true
 source: https://github.com/pytorch/pytorch/issues/53565
 cause: >-
   The parent's convolution caches OpenMP's thread count. The forked worker has one thread, but oneDNN

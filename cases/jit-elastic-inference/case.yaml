@@ -1,4 +1,5 @@
 title: A TorchScript call crashes once sentencepiece is imported after torch
+featured: true
 source: https://github.com/aws/deep-learning-containers/issues/750
 cause: >-
   With sentencepiece 0.1.92 or 0.1.94 loaded after torch, the first TorchScript call jumps to a bad address

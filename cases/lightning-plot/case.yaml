@@ -1,4 +1,5 @@
 title: Plotting dates inside training_step crashes the garbage collector
+featured: true
 source: https://github.com/Lightning-AI/pytorch-lightning/issues/11925
 cause: >-
   pandas 1.4.0 to 1.4.2 keep inspect.stack() in a reference cycle, which traps the optimizer's p.grad.

@@ -1,4 +1,5 @@
 title: backward() through a sparse embedding crashes once pandas is imported
+featured: true
 source: https://github.com/maciejkula/spotlight/issues/42
 cause: >-
   The autograd thread frees a numpy array without holding the GIL. Importing pandas exports an array as a

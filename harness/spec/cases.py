@@ -67,7 +67,7 @@ class _CaseReader:
             build=self.build,
             environments=environments,
             packages=tuple(self.given.values.get("packages") or by_default),
-            **self.given.arguments("title", "source", "cause", "fix", "notes"),
+            **self.given.arguments("title", "source", "cause", "fix", "notes", "featured"),
         )
 
     def variant(self, name: str, own: Given) -> Variant:

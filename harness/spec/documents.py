@@ -231,6 +231,7 @@ CASE = YamlSection(
         "cause": (_PROSE, "Why it crashes."),
         "fix": (_ADDRESS, "The address of the fix."),
         "notes": (_PROSE, "Anything else that a reader of the table should know."),
+        "featured": (_FLAG, "Whether the table shows the case above all others."),
         "packages": (_CONDITIONS, "Whose versions decide the crash, subject first."),
         "build": (_WORDS, "A command run once for each environment. What it leaves in {build} is kept."),
         "files": (_PATHS, "Files and folders of the project that come along, at their own paths."),

@@ -136,6 +136,7 @@ class Case(Struct, frozen=True, kw_only=True):
     cause: str = ""
     fix: str | None = None  # address of the fix
     notes: str = ""
+    featured: bool = False  # shown above the other cases
     environments: tuple[Environment, ...] = ()  # those that it brings into the project
 
     def digest(self, variant: Variant) -> str:

@@ -164,6 +164,7 @@ class CaseInfo(Struct, frozen=True, kw_only=True):
     cause: str = ""
     fix: str | None = None
     notes: str = ""
+    featured: bool = False
     variants: tuple[VariantInfo, ...] = ()
 
 
