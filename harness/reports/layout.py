@@ -1,7 +1,7 @@
 """Results arranged as tables: one for each subject package, with its releases once each and in order."""
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -16,7 +16,7 @@ from harness.verdicts.inference import Status, VersionLine, version_line
 from harness.verdicts.results import CaseInfo, Cell, CellKey, EnvironmentInfo, Results, VariantInfo
 from harness.verdicts.summaries import CaseSummary, release_of, summarize
 
-NO_RELEASE = "release unknown"  # the last column, for environments that were never locked
+NO_RELEASE = "unknown"  # the last column, for environments that were never locked
 
 
 class Row(NamedTuple):
@@ -103,7 +103,7 @@ class Table:
         grouped = defaultdict(list)
         for case in self.cases:
             if case.variants:
-                grouped[getattr(case, "featured", False), next(iter(case.packages), None)].append(case)
+                grouped[case.featured, next(iter(case.packages), None)].append(case)
         order = sorted(grouped, key=lambda key: (not key[0], key[1] is None, -len(grouped[key]), key[1]))
         self.groups = [self._group(subject, first, grouped[first, subject]) for first, subject in order]
         self.blocks = [block for group in self.groups for block in group.blocks]
@@ -132,9 +132,8 @@ class Table:
             packages = cell.packages if cell else self.packages.get(name, environment.last_packages)
             column = release_of(packages.get(subject) or NO_RELEASE) if subject else name
             is_excused = environment.optional and mark.word == "unavailable"
-            if cell is None and packages and column == NO_RELEASE:
-                continue  # it would have been skipped
-            if not (is_excused and column == NO_RELEASE and subject not in environment.named):
+            would_be_skipped = cell is None and packages
+            if column != NO_RELEASE or not (is_excused or would_be_skipped):
                 entries.append(Entry(key, cell, mark, packages, column, is_excused))
         return sorted(
             entries,
@@ -149,12 +148,11 @@ class Table:
         cells = self._by_case.get(case.name, [])
         counting = [cell for cell in cells if not cell.outdated and cell.key not in self._unrelated]
         releases = [column for column in columns if column != NO_RELEASE]
-        counting = [cell for cell in counting if self.marks[cell.key] != SKIPPED]
         line = version_line(case, counting, releases) if case.packages else None
-        statuses = {release: line.status(release) for release in releases} if line else {}
         needed = [name for variant in case.variants for name in variant.needs]
 
-        def slots(found: Sequence[Entry], statuses: Mapping[str, Status]) -> list[Slot]:
+        def slots(found: Sequence[Entry], variant: str | None = None) -> list[Slot]:
+            statuses = line.statuses(variant) if line else {}
             by_column = defaultdict(list)
             for entry in found:
                 by_column[entry.column].append(entry)
@@ -166,8 +164,8 @@ class Table:
                 for column in columns
             ]
 
-        rows = [Row(one, own, slots(own, {})) for one, own in zip(case.variants, entries, strict=True)]
-        return CaseBlock(case, summarize(case, cells), rows, slots(_together(rows), statuses), line)
+        rows = [Row(one, own, slots(own, one.name)) for one, own in zip(case.variants, entries, strict=True)]
+        return CaseBlock(case, summarize(case, cells), rows, slots(_together(rows)), line)
 
 
 def _together(rows: Sequence[Row]) -> list[Entry]:

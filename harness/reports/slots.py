@@ -11,7 +11,13 @@ from harness.text import listed
 from harness.verdicts.results import Cell, CellKey
 
 _SHORT_WORDS = {"segfault": "segv", "illegal": "ill", "abort": "abrt", "killed": "kill", "error": "err"}
-_SHORT_WORDS |= {"raises": "exc", "broken": "brk", "unavailable": "n/a", "missing": "miss", "skipped": "skip"}
+_SHORT_WORDS |= {
+    "raises": "exc",
+    "broken": "brk",
+    "unavailable": "unav",
+    "missing": "miss",
+    "skipped": "skip",
+}
 
 
 class Entry(NamedTuple):

@@ -78,7 +78,7 @@ def _bar(slot: Slot, size: int) -> Text:
 
 def _ruler(labels: Sequence[tuple[str, int]]) -> list[str]:
     """Each label starts above its column. Labels that are wider than their columns step down in turn."""
-    depth = max((-(-(min(len(label), 7) + 1) // size) for label, size in labels), default=1)
+    depth = max((-(-(min(len(label), 11) + 1) // size) for label, size in labels), default=1)
     lines, start = [""] * depth, 0
     for number, (label, size) in enumerate(labels):
         order = [(number + step) % depth for step in range(depth)] + [*range(depth, len(lines))]

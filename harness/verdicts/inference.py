@@ -26,6 +26,7 @@ class Status(IntEnum):
 
 
 class TriggerLine(NamedTuple):
+    variant: str
     statuses: list[Status]  # before the first point, at it, between it and the second, and so on
     alongside: dict[str, list[str]]  # its other deciding packages, with the versions in which it failed
 
@@ -36,9 +37,10 @@ class VersionLine(NamedTuple):
     points: list[str]
     triggers: list[TriggerLine]
 
-    def status(self, release: str) -> Status:
-        position = 2 * self.points.index(release) + 1
-        return min((trigger.statuses[position] for trigger in self.triggers), default=Status.UNKNOWN)
+    def statuses(self, variant: str | None = None) -> dict[str, Status]:
+        """The status at each point, of one trigger or of all together. Other variants have none."""
+        lines = [one.statuses[1::2] for one in self.triggers if variant in (None, one.variant)]
+        return dict(zip(self.points, map(min, zip(*lines, strict=True)), strict=False))
 
 
 def version_line(case: CaseInfo, cells: Sequence[Cell], releases: Iterable[str]) -> VersionLine:
@@ -73,7 +75,7 @@ def version_line(case: CaseInfo, cells: Sequence[Cell], releases: Iterable[str])
             is_bad = any(cell.outcome.is_bad for cell in found)
             verdicts[2 * points.index(release) + 1] = Verdict.BAD if is_bad else verdict
         alongside = {name: list(by_release(failures, name)) for name in deciding}
-        return TriggerLine(_statuses(trigger, subject, verdicts, samples), alongside)
+        return TriggerLine(trigger.name, _statuses(trigger, subject, verdicts, samples), alongside)
 
     return VersionLine(points, [*map(line, triggers)])
 
@@ -106,7 +108,7 @@ def _statuses(
 
 
 def _expects_crash(trigger: VariantInfo, subject: str, version: str) -> bool | None:
-    """True if the case allows a crash beside some other packages, False if beside none, None if it is silent."""
+    """Whether the case allows a crash, beside whichever other packages. None if it does not say."""
     for rule in trigger.expect:
         if satisfies(version, rule.when.get(subject, "")):
             if any(outcome.is_bad for outcome in rule.outcomes):

@@ -4,24 +4,27 @@ from hypothesis import strategies as st
 from msgspec.structs import replace
 
 from harness.reports.layout import Table
-from harness.reports.marks import SKIPPED
+from harness.reports.phrases import splits
 from harness.spec.outcomes import Outcome
 from harness.verdicts.changes import with_history
-from harness.verdicts.results import EnvironmentInfo, Results
+from harness.verdicts.results import EnvironmentInfo, Results, VariantInfo
 from tests.reports.samples import case, cell, ordinary, results, series
 
 ROLES = {"main": "trigger", "second": "trigger", "calm": "control"}
 
 
-def shown(found, room=99):
-    (group,) = Table(found).groups
-    marks = group.blocks[0].rows[0].marks
-    return [(" ".join(fold.heading), str(marks[fold.first])) for fold in group.folds([marks], room=room)]
+def shown(found):
+    """The first case's bar, by release."""
+    group = Table(found).groups[0]
+    bar = ["; ".join(map(str, slot.parts)) or slot.filler for slot in group.blocks[0].bar]
+    return list(zip(group.columns, bar, strict=True))
 
 
-def test_each_subject_gets_only_its_own_environments():
-    columns = {group.title: [column.label for column in group.columns] for group in Table(ordinary()).groups}
-    assert columns == {"lib": ["1.0", "1.1", "1.2", "1.3", "1.4", "lib-1.5"], "crate": ["2.0", "lib-1.5"]}
+def test_each_subject_gets_only_its_own_releases():
+    assert labels(ordinary()) == {
+        "lib": ["1.0", "1.1", "1.2", "1.3", "1.4", "unknown"],
+        "crate": ["2.0", "unknown"],
+    }
 
 
 @pytest.mark.parametrize(
@@ -38,7 +41,7 @@ def test_what_a_rate_leaves_out_has_passed(counts, mark):
 
 
 def labels(found):
-    return {group.title: [column.label for column in group.columns] for group in Table(found).groups}
+    return {group.title: group.columns for group in Table(found).groups}
 
 
 def test_a_lost_job_keeps_its_place_under_its_own_package_night_after_night():
@@ -47,37 +50,72 @@ def test_a_lost_job_keeps_its_place_under_its_own_package_night_after_night():
     assert labels(with_history(with_history(whole, lost), lost)) == labels(whole)
 
 
-def test_an_optional_environment_that_is_unavailable_is_shown_only_under_what_it_names():
-    cells = [cell("unavailable", case=name, environment="old", packages={}) for name in ("crash", "native")]
+def test_an_optional_environment_that_is_unavailable_needs_a_release_to_stand_under():
+    cells = [cell("unavailable", case=name, environment="old") for name in ("crash", "native")]
     found = results(cells, [case(), case("native", ("crate",))])
-    assert labels(found) == {"lib": ["old"], "crate": ["old"]}
+    assert labels(found) == {"lib": ["1.0"], "crate": ["unknown"]}
     optional = (EnvironmentInfo(name="old", named=("lib",), optional=True),)
-    assert labels(replace(found, environments=optional)) == {"lib": ["old"], "crate": []}
+    assert labels(replace(found, environments=optional)) == {"lib": ["1.0"], "crate": []}
 
 
-def test_columns_are_in_version_order_not_in_order_of_name():
+def test_each_release_stands_once_and_in_order():
     cells = [
         cell("pass", "1.10", environment="a"),
         cell("hang", "1.9"),
         cell("pass", "1.9rc1", environment="z"),
     ]
-    assert shown(results(cells)) == [("1.9rc1 z", "pass"), ("1.9", "hang"), ("1.10 a", "pass")]
+    cells += [cell("pass", "1.10+cpu", environment="b"), cell("pass", "1.10")]
+    assert shown(results(cells)) == [("1.9rc1", "pass"), ("1.9", "hang"), ("1.10", "pass")]
 
 
-def test_equal_neighbours_fold_only_when_room_is_short():
-    found = results(series("pass", "pass", "segfault", "pass"))
-    assert len(shown(found, room=4)) == 4
-    assert shown(found, room=3) == [("1.0 to 1.1 2 envs", "pass"), ("1.2", "segfault"), ("1.3", "pass")]
+@pytest.mark.parametrize(
+    ("other", "said"),
+    [
+        ({"others": {"helper": "3"}}, "segfault with helper 3; pass with helper 2"),
+        (
+            {"others": {"helper": "2", "python": "3.12.0"}},
+            "segfault with python 3.12.0; pass with python 3.11.0",
+        ),
+        ({"others": {"helper": "2"}, "version": "1.0+cpu"}, "segfault with lib 1.0+cpu; pass with lib 1.0"),
+        ({"others": {"helper": "2"}}, "segfault in conda; pass in lib-1.0"),
+    ],
+)
+def test_a_release_splits_where_environments_disagree_and_names_what_differs(other, said):
+    cells = [cell("pass", others={"helper": "2"}), cell("segfault", environment="conda", **other)]
+    found = results(cells, [case(packages=("lib", "helper"))])
+    assert shown(found) == [("1.0", said)]
+    assert splits(Table(found).blocks[0]) == [f"1.0: {said}"]
 
 
-def test_a_release_with_two_answers_stays_out_of_ranges():
-    cells = [*series("pass", "pass", "segfault"), cell("segfault", "1.1", environment="lib-1.1-conda")]
-    assert [heading for heading, _ in shown(results(cells), room=1)] == ["1.0", "1.1", "1.1 conda", "1.2"]
+def test_folding_keeps_rates_and_signs():
+    some = {Outcome.SEGFAULT: 1, Outcome.PASS: 2}
+    cells = [cell("segfault", counts=some), cell("segfault", environment="b", surprise="expected pass")]
+    assert shown(results(cells)) == [("1.0", "segfault! 4/6")]
+
+
+def test_a_bar_tells_measured_from_inferred_unknown_and_not_applicable():
+    words = ["skipped", "skipped", "pass", "skipped", "pass", "skipped", "hang", "skipped", "hang", "skipped"]
+    own = replace(case(), variants=(VariantInfo(name="main", needs={"lib": ">=1.1"}),))
+    found = results([*series(*words), *series(*["pass"] * 10, case="other")], [own, case("other")])
+    bar = "blank unknown pass unlikely pass unknown hang likely hang unknown"
+    assert [look for _, look in shown(found)] == bar.split()
+
+
+def test_only_an_expected_exception_looks_like_a_fix():
+    expected = {"expected": (Outcome.ERROR,)}
+    cells = [cell("error", "1", **expected), cell("error", "2"), cell("error", "3", surprise="x", **expected)]
+    assert [look for _, look in shown(results(cells))] == ["raises", "error", "error!"]
+
+
+def test_featured_cases_come_first():
+    cases = [case("a"), case("b"), case("c", featured=True), case("d", ("python",), featured=True)]
+    table = Table(results([cell("pass", case=one.name) for one in cases], cases))
+    assert [block.case.name for block in table.blocks] == ["c", "d", "a", "b"]
 
 
 def test_environments_without_results_are_missing_in_one_column():
     found = results(series("pass"), absent=["x", "y", "z"])
-    assert shown(found) == [("1.0", "pass"), ("others 3 envs", "missing")]
+    assert shown(found) == [("1.0", "pass"), ("unknown", "missing")]
     assert {str(mark): count for mark, count in Table(found).tally.items()} == {"pass": 1, "missing": 3}
 
 
@@ -87,9 +125,9 @@ def test_a_cell_never_stands_under_a_release_that_it_did_not_run_on():
         cell("pass", "2.0", environment="newest", case="later"),
     ]
     (group,) = Table(results(cells, [case(), case("later")])).groups
-    assert [column.version for column in group.columns] == ["1.0", "2.0"]
-    words = [[mark.word for mark in block.rows[0].marks] for block in group.blocks]
-    assert words == [["segfault", "missing"], ["missing", "pass"]]
+    assert group.columns == ["1.0", "2.0"]
+    looks = [[slot.look for slot in block.bar] for block in group.blocks]
+    assert looks == [[["segfault"], "unknown"], ["unknown", ["pass"]]]
 
 
 def test_cells_alone_make_a_table_and_a_repeated_cell_keeps_its_failure():
@@ -102,15 +140,14 @@ def test_cells_alone_make_a_table_and_a_repeated_cell_keeps_its_failure():
         ("pass", "hang", "segfault", "segfault"),
         ("pass", "broken", "pass", "broken"),
         ("pass", None, "pass", "missing"),
-        ("skipped", "skipped", "pass", "skipped"),
+        ("skipped", "skipped", "pass", "unknown"),
         ("skipped", "pass", "skipped", "pass"),
         ("pass", "error", "pass", "error"),
     ],
 )
 def test_a_case_passes_only_where_its_triggers_do(main, second, calm, overall):
     cells = [cell(word, variant=name) for name, word in zip(ROLES, (main, second, calm), strict=True) if word]
-    (block,) = Table(results(cells, [case(roles=ROLES)])).blocks
-    assert [mark.word for _, mark in block.overall] == [overall]
+    assert shown(results(cells, [case(roles=ROLES)])) == [("1.0", overall)]
 
 
 def test_a_case_carries_its_variants_doubts_and_surprises():
@@ -120,7 +157,7 @@ def test_a_case_carries_its_variants_doubts_and_surprises():
         cell("error", variant="calm", surprise="x"),
     ]
     (block,) = Table(results(cells, [case(roles=ROLES)])).blocks
-    assert [(str(mark), mark.tone) for _, mark in block.overall] == [("pass!?", "unsure")]
+    assert [(str(mark), mark.tone) for mark, *_ in block.bar[0].parts] == [("pass!?", "unsure")]
 
 
 @settings(derandomize=True, max_examples=150, deadline=None)
@@ -132,17 +169,16 @@ def test_a_case_carries_its_variants_doubts_and_surprises():
             st.sampled_from([{}, {"lib": "1.0"}, {"lib": "1.0"}, {"lib": "1.0.0"}, {"lib": "2w"}]),
         ),
     ),
-    st.integers(0, 6),
 )
-def test_folding_hides_no_cell_and_changes_none(planned, room):
+def test_folding_hides_no_cell_and_changes_none(planned):
     cells = [cell(word, variant=v, environment=e, packages=held) for (v, e), (word, held) in planned.items()]
     (group,) = Table(results(cells, [case(roles=ROLES)])).groups
-    rows = group.blocks[0].rows
     seen = {
-        (row.variant.name, group.columns[index].environment, row.marks[fold.first].word)
-        for fold in group.folds([row.marks for row in rows], room=room)
-        for index in fold.indexes
-        for row in rows
-        if row.cells[index] and row.marks[index] != SKIPPED
+        (row.variant.name, entry.environment, part.mark.word)
+        for row in group.blocks[0].rows
+        for slot in row.slots
+        for part in slot.parts
+        for entry in part.entries
+        if entry.cell
     }
     assert seen == {(v, e, word) for (v, e), (word, _) in planned.items() if word != "skipped"}

@@ -14,7 +14,7 @@ from harness.redaction import WITHHELD
 from harness.reports.publish import write_reports
 from harness.spec.outcomes import Outcome
 from harness.verdicts.results import PastNight
-from tests.reports.samples import ATTEMPTS, PROVENANCE, cell, hostile, large, ordinary, results, series
+from tests.reports.samples import ATTEMPTS, PROVENANCE, case, cell, hostile, large, ordinary, results, series
 
 CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome")
 DRIVER = shutil.which("chromedriver")
@@ -66,6 +66,26 @@ class Page:
             f"{script}.map(e => e.innerText.replace(/\\s+/g, ' ').trim())", selector
         )
 
+    def marks(self, selector):
+        """The release and the mark of each cell that can be seen."""
+        script = "return [...document.querySelectorAll(arguments[0])].filter(e => e.checkVisibility())"
+        return self.browser.execute_script(f"{script}.map(e => e.title)", selector)
+
+    def undimmed(self):
+        return [title.partition(": ")[2] for title in self.marks(".variant a:not(.dim)")]
+
+    def look_up(self, text):
+        """Each case's heading and reason, and what is said of other packages."""
+        return self.browser.execute_script(
+            """const box = document.querySelector("textarea");
+            box.value = arguments[0];
+            box.dispatchEvent(new Event("input"));
+            return [...document.querySelectorAll("#answer :is(li small, p)")].map(
+              e => `${e.closest("details")?.querySelector("b").textContent ?? ""} ${e.textContent}`.trim()
+            )""",
+            text,
+        )
+
     def until(self, condition):
         return WebDriverWait(self.browser, 20, poll_frequency=0.02).until(lambda _: condition())
 
@@ -89,9 +109,9 @@ def page(browser, tmp_path):
 def test_the_first_screen_says_which_releases_crash(page):
     page.open(ordinary())
     assert page.texts(".overall") == [
-        "crash segfault and hang in lib 1.1 to 1.2 pass segfault hang pass unavailable missing",
+        "crash segfault and hang in lib 1.1 to 1.2; fixed in 1.3 pass segfault hang pass unavailable missing",
         "quiet has not failed, but lib-1.4 and lib-1.5 gave no evidence "
-        "pass pass pass? error! unavailable missing",
+        "pass pass? error! unavailable missing",
         "native segfault in the one environment measured segfault missing",
     ]
     assert "Workarounds that passed where a trigger failed: detour." in page.texts(".about li")
@@ -109,7 +129,7 @@ def test_a_cell_opens_to_its_evidence_in_one_click(page):
         history=(PastNight("2027-01-01T00:00:00Z", Outcome.PASS, {Outcome.PASS: 3}),),
     )
     page.open(results([crashed]))
-    page.one(".overall .crash a").click()
+    page.one(".overall a.crash").click()
     shown = page.evidence()
     for expected in (
         "1 of 3 segfault, 2 pass",
@@ -160,30 +180,62 @@ def test_the_page_works_out_its_age_when_it_is_opened(page):
 
 
 def test_folded_environments_can_all_be_reached(page):
-    found = results(series(*["pass"] * 20, "segfault"))
-    page.open(found)
-    assert page.texts("thead th")[1:] == ["1.0 to 1.19 20 envs", "1.20"]
-    page.one(".unfold").click()
-    assert len(page.texts(".variant td")) == 21
+    found = results([cell("pass", environment=f"lib-1.{n}") for n in range(20)] + [cell("hang", "2")])
     page.open(found, "#crash/main/lib-1.7")
+    assert page.texts("thead th")[1:] == ["1.0", "2"]
     assert "crash/main in lib-1.7" in page.evidence()
     assert len(page.texts(".siblings a")) == 19
-    page.press(Keys.ESCAPE)
-    assert page.browser.switch_to.active_element.get_attribute("href").endswith("/lib-1.7")
     page.open(found, "?text=lib-1.7")
-    assert page.texts(".variant td:not(.dim)") == ["pass"]
+    assert page.undimmed() == ["pass"]
+
+
+def test_a_visitor_learns_what_affects_a_version_and_what_is_unknown(page):
+    page.open(results(series("pass", "pass", "segfault", "segfault", "pass", "broken")))
+    for text, start in {
+        "lib 1.2": "Affected lib 1.2: measured",
+        "Lib==1.2.0+cpu  # lib 1.0": "Affected lib 1.2.0+cpu: measured",
+        "lib   1.3   py38_0   conda-forge": "Affected lib 1.3: measured",
+        "  - lib=1.3=py38_0": "Affected lib 1.3: measured",
+        'name = "lib"\nversion = "1.3"': "Affected lib 1.3: measured",
+        'lib[extra]==1.2.post1 ; python_version < "3.9"': "Affected lib 1.2.post1: inferred",
+        "lib 1.4": "Not affected lib 1.4: measured",
+        "lib 1.0.5": "Not affected lib 1.0.5: inferred",
+        "lib 1.4rc1": "Unknown lib 1.4rc1",
+        "lib 1.1.1": "Unknown lib 1.1.1",
+        "lib 1.5": "Unknown lib 1.5",
+        "lib 1.10": "Unknown lib 1.10: outside",
+        "lib>=1.4": "Unknown your list has no exact version of lib",
+        "lib==1.*": "Unknown your list has no exact version of lib",
+        "lib": "Unknown your list has no exact version of lib",
+        "glib 1.2": "Unknown: no case here is about glib.",
+        "<img src=x>": "Unknown: no package of this table was found",
+    }.items():
+        (answer,) = page.look_up(text)
+        assert answer.startswith(start), text
+    assert [line.split()[0] for line in page.look_up("a 1, lib 1.2 lib 1.4")] == [
+        "Affected",
+        "Not",
+        "Unknown:",
+    ]
+
+
+def test_the_lookup_minds_the_other_deciding_packages(page):
+    page.open(results(series("hang", "pass", others={"helper": "2"}), [case(packages=("lib", "helper"))]))
+    assert page.look_up("lib 1.0")[0].startswith("Affected lib 1.0: measured, with helper 2.")
+    assert page.look_up("lib 1.0 helper 3")[0].startswith("Unknown lib 1.0: it crashes with helper 2")
+    assert page.look_up("helper 2")[0].startswith("Unknown your list has no exact version of lib")
 
 
 def test_filters_combine_and_are_kept_in_the_address(page):
     page.open(ordinary())
     page.choose("outcome", "any crash or hang")
-    assert page.texts(".variant td:not(.dim)") == ["segfault", "hang", "segfault"]
+    assert page.undimmed() == ["segfault", "hang", "segfault"]
     page.choose("package", "crate")
     page.visit(page.browser.current_url)
     assert page.texts(".overall button") == ["native"]
     page.choose("package", "all")
     page.choose("outcome", "surprise")
-    assert page.texts(".variant td:not(.dim)") == ["error!"]
+    assert page.undimmed() == ["error!"]
 
 
 @pytest.mark.parametrize(
@@ -198,7 +250,7 @@ def test_filters_combine_and_are_kept_in_the_address(page):
 def test_the_text_filter_reaches_names_frames_and_logs(page, text, cells):
     page.open(ordinary())
     page.one("[name=text]").send_keys(text)
-    assert page.texts(".variant td:not(.dim)") == cells
+    assert page.undimmed() == cells
 
 
 def test_the_keyboard_is_enough(page):
@@ -225,7 +277,7 @@ def test_text_stays_text(page, text):
     page.open(hostile(text))
     assert page.texts(".overall button") == [text]
     page.choose("package", text)
-    page.one(".variant .crash a").click()
+    page.one(".variant a.crash").click()
     assert f"Signature {text}" in page.evidence()
     assert text in page.texts("dialog details pre")
     command = page.one(".command pre").get_attribute("textContent")
@@ -233,7 +285,7 @@ def test_text_stays_text(page, text):
     assert page.browser.find_elements("css selector", "img, svg, a[href]:not([href^='#'])") == []
 
 
-def test_on_a_phone_only_the_tables_scroll_sideways_and_dark_mode_is_dark(page):
+def test_on_a_phone_nothing_scrolls_sideways_and_dark_mode_is_dark(page):
     metrics = {"width": 360, "height": 700, "deviceScaleFactor": 1, "mobile": True}
     dark = {"features": [{"name": "prefers-color-scheme", "value": "dark"}]}
     page.browser.execute_cdp_cmd("Emulation.setDeviceMetricsOverride", metrics)
@@ -256,6 +308,4 @@ def test_ten_thousand_cells(page):
     page.press(Keys.ESCAPE)
     page.choose("outcome", "hang")
     page.one("#open-all").click()
-    assert page.texts(".variant td:not(.dim)") == ["hang"] * sum(
-        each.outcome == "hang" for each in found.cells
-    )
+    assert page.undimmed() == ["hang"] * sum(each.outcome == "hang" for each in found.cells)

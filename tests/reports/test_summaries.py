@@ -89,9 +89,12 @@ def test_a_release_that_fails_only_in_some_environments_is_said_to():
     ]
     summary = summarize(case(packages=("lib", "helper")), cells)
     assert (summary.mixed, summary.alongside) == (("1.0",), {"helper": ("2",)})
-    assert headline(CaseBlock(case(), summary, [], [])) == "segfault in 1 of 2 environments"
+    assert headline(CaseBlock(case(), summary)) == "segfault in 1 of 2 environments"
     named = replace(summary, subject_matters=True)
-    assert headline(CaseBlock(case(), named, [], [])) == "segfault in lib 1.0, not in every environment"
+    assert (
+        headline(CaseBlock(case(), named))
+        == "segfault in lib since 1.0, not in every environment, no fix known"
+    )
 
 
 def test_a_workaround_counts_only_where_a_trigger_failed():
@@ -107,10 +110,12 @@ def test_a_workaround_counts_only_where_a_trigger_failed():
     ("cells", "said"),
     [
         (series("pass", "error"), "has not failed in any environment"),
+        (series("pass", "hang", "hang"), "hang in lib since 1.1, no fix known"),
+        (series("hang", "pass", "hang"), "hang in lib 1.0 and since 1.2, no fix known"),
         (series("unavailable"), "no evidence yet"),
         ([cell("pass"), cell("hang", variant="calm")], "no trigger failed, but calm did"),
         ([cell("segfault", packages={})], "segfault in the one environment measured"),
     ],
 )
 def test_headlines(cells, said):
-    assert headline(CaseBlock(case(), summarize(case(roles=ROLES), cells), [], [])) == said
+    assert headline(CaseBlock(case(), summarize(case(roles=ROLES), cells))) == said

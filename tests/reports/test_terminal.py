@@ -35,7 +35,7 @@ def test_the_table_then_each_reason_once():
     found = lines(ordinary())
     assert found[:3] == [
         "crash: segfault and hang in lib 1.1 to 1.2",
-        "lib 1.0 1.1 1.2 1.3 1.4 lib-1.5",
+        "lib 1.0 1.1 1.2 1.3 1.4 unknown",
         "main pass segfault hang pass unavailable missing",
     ]
     assert {"release_buffer (lib-1.1 and lib-1.2)", "error: ValueError (lib-1.3)"} <= set(found)
@@ -96,7 +96,7 @@ def test_another_crash_is_not_shown_as_the_cases_own():
         name="main", expect=(Expectation(when={"lib": "==1.0"}, outcomes=(Outcome.SEGFAULT,)),)
     )
     found = lines(results(cells, [replace(case(), variants=(main,))]))
-    assert found[0] == "crash: segfault in lib 1.0"
+    assert found[0] == "crash: segfault in lib since 1.0, no fix known"
     assert found[2:6] == ["main segfault segfault!#", "b pass pass", "release_buffer (lib-1.0)", ""]
     assert "load_plugins: not the crash that the case describes" in found
     assert found[-1] == "Cells: 1 segfault, 1 segfault#, 2 pass."
@@ -109,23 +109,22 @@ def test_an_error_before_the_crashing_line_is_no_fix_and_no_package_is_blamed():
     assert {"1.1 error# 3/3 ValueError: empty", "it stopped at an earlier line"} <= set(found)
 
 
-@pytest.mark.parametrize("width", [50, 80, 200])
-def test_a_wide_table_is_continued_and_loses_nothing(width):
+@pytest.mark.parametrize("width", [40, 80, 130])
+def test_a_wide_table_becomes_bars_and_loses_no_release(width):
     found = results(series(*["pass", "segfault"] * 9) + series(*["hang"] * 18, variant="b"))
     text = printed(found, width=width)
     assert max(map(len, text.splitlines())) <= width
-    grid = text[text.index("\n  lib") : text.index("release_buffer")]
-    assert [grid.count(word) for word in ("pass", "segfault", "hang")] == [9, 9, 18]
-    assert re.findall(r"1\.(\d+)", grid) == [str(minor) for minor in range(18)]
+    grid = text[text.index("\n") : text.index("release_buffer")]
+    assert sorted(map(int, re.findall(r"1\.(\d+)", grid))) == list(range(18))
+    bar = "".join(re.findall(r"^  main +(\S+)", grid, re.MULTILINE))
+    assert re.fullmatch("(=+S+){9}", bar)
+    assert "S segfault" in " ".join(text.split())
 
 
-def test_columns_without_evidence_give_way_first():
-    cells = series(*["pass", "segfault"] * 3, "unavailable") + series(
-        *["pass"] * 6, "unavailable", variant="b"
-    )
-    text = printed(results(cells), width=60)
-    assert text.count("  main ") == 1
-    assert "  unavailable: 1.6\n" in text
+def test_a_split_release_names_what_differs():
+    cells = [cell("pass"), cell("hang", environment="new", others={"python": "3.13.0"})]
+    found = lines(results(cells + [replace(one, variant="b") for one in cells]))
+    assert {"main hang/pass", "1.0: hang with python 3.13.0; pass with python 3.11.0"} <= set(found)
 
 
 def test_colour_only_on_a_terminal_and_never_under_no_color(monkeypatch):

@@ -82,9 +82,7 @@ class _Sheet:
 
 
 def _draw(table: Table) -> Figure:
-    blocks = sorted(
-        table.blocks, key=lambda b: not (getattr(b.case, "featured", False) or b.summary.ever_failed)
-    )
+    blocks = sorted(table.blocks, key=lambda b: not (b.case.featured or b.summary.ever_failed))
     kept = {block.case.name for block in blocks[:_MOST_CASES]}
     sheet = _Sheet()
     sheet.text(_MARGIN, _MARGIN + 4, "Crash matrix", 15, weight="bold")
@@ -103,7 +101,7 @@ def _panel(sheet: _Sheet, group: Group, top: float) -> float:
     width = min(_CELL, _BARS / max(len(group.columns), 1))
     labels = [phrases.one_line(column, 15) for column in group.columns]
     longest = 4.1 * max(map(len, labels), default=0)
-    is_slanted = longest > width + 6
+    is_slanted = longest > width
     top += 14 + is_slanted * longest * 0.55
     title = phrases.one_line(group.title, 26) + " (featured)" * group.featured
     sheet.text(_MARGIN, top - 7, title, 10.5, weight="bold")
@@ -112,7 +110,7 @@ def _panel(sheet: _Sheet, group: Group, top: float) -> float:
         sheet.text(_MARGIN + _NAMES + (index + 0.5) * width, top - 6, labels[index], 7, **style)
     for block in group.blocks:
         sheet.text(_MARGIN, top + 6, phrases.one_line(block.case.name, 46), 8.5)
-        sheet.text(_MARGIN, top + 15.5, phrases.one_line(phrases.full_headline(block), 76), 5.8, _SOFT)
+        sheet.text(_MARGIN, top + 15.5, phrases.one_line(phrases.full_headline(block), 74), 6, _SOFT)
         for start, length in stretches(block.bar):
             _stretch(sheet, block.bar[start], _MARGIN + _NAMES + start * width, top + 2, width, length)
         top += _ROW
@@ -133,10 +131,12 @@ def _stretch(sheet: _Sheet, slot: Slot, left: float, top: float, width: float, l
         look = "pass" if mark.tone == "raises" else mark.tone
         for index in range(length):
             sheet.box(left + index * width + gap / 2, middle, width - gap, height, look)
-        text = str(mark) if 4.2 * len(str(mark)) < room else caption(mark, room / 4.4) + mark.signs
+        text = str(mark) if 3.6 * len(str(mark)) < room else caption(mark, room / 4.4) + mark.signs
         if (size := min(7, height, (room - 1) / (0.66 * len(text)))) >= 4:
             weight = "bold" if mark.is_bad else "normal"
-            sheet.text(left + room / 2, middle, text, size, _LOOKS[look][3], weight=weight, ha="center")
+            _, fill, _, ink, _ = _LOOKS[look]
+            behind = {"facecolor": fill, "linewidth": 0, "pad": 0.5} if length > 1 else None
+            sheet.text(left + room / 2, middle, text, size, ink, weight=weight, ha="center", bbox=behind)
 
 
 def _legend(sheet: _Sheet, table: Table, y: float) -> float:

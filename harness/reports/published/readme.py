@@ -14,6 +14,7 @@ from harness.spec.versions import natural_key
 _SQUARES = {"crash": "🟥", "stopped": "🟪", "error": "🟨", "pass": "🟩", "raises": "🟩"}
 _BAR_WIDTH = 120  # what GitHub shows of a code block without scrolling
 _MOST_NOTICES = 100
+_MOST_COLUMNS = 6  # with more, neighbours that agree share one
 
 
 def readme(table: Table, *, everything: bool) -> str:
@@ -98,12 +99,10 @@ def _case(group: Group, block: CaseBlock) -> str:
 
 
 def _variants(group: Group, block: CaseBlock) -> str:
-    """The variants against the releases that they were run in. Neighbours that agree share a column."""
+    """The variants against the releases that they were run in."""
     shown = [i for i in range(len(group.columns)) if any(row.slots[i].parts for row in block.rows)]
-    runs = [
-        [*run]
-        for _, run in groupby(shown, lambda i: len(shown) > 6 and [r.slots[i].look for r in block.rows] or i)
-    ]
+    looks = {i: [row.slots[i].look for row in block.rows] if len(shown) > _MOST_COLUMNS else i for i in shown}
+    runs = [[*run] for _, run in groupby(shown, looks.get)]
     heading = ["<br>to ".join(escape(group.columns[i]) for i in sorted({run[0], run[-1]})) for run in runs]
     rows = (
         [

@@ -46,7 +46,7 @@ function readVersions(text) {
 function judge([points, triggers], version, listed) {
   const older = points.filter((point) => compareVersions(point, version) < 0).length;
   const equal = points.flatMap((point, index) => (compareVersions(point, version) ? [] : 2 * index + 1));
-  const judged = triggers.map(([statuses, alongside]) => {
+  const judged = triggers.map(([, statuses, alongside]) => {
     const status = Math.min(...(equal.length ? equal : [2 * older]).map((position) => statuses[position]));
     const others = status < UNKNOWN ? Object.entries(alongside).filter(([, seen]) => seen.length) : [];
     const differs = others.some(([name, seen]) => listed.get(name)?.every((own) => own && seen.every((one) => compareVersions(one, own))));
