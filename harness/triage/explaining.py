@@ -171,7 +171,8 @@ def _why_no_cause(cell: Cell) -> str:
         return f"there was only an invalid read that is not seen to lead to the crash: {access.summary}."
     if cell.outcome is Outcome.PASS:
         return "the reproducer passed and nothing was found: no fault reproduced."
-    return f"no invalid access was found, and the run ended in {cell.exception or cell.outcome}."
+    ending = cell.exception or cell.outcome
+    return f"the run ended in {ending} with no report of an invalid access, which rules none out."
 
 
 def _is_same_fault(before: Cause, after: Cause) -> bool:
