@@ -52,7 +52,13 @@ def cause_in_plain_run(cell: Cell) -> Cause:
     attempt = deciding_attempt(cell)
     if attempt is None or not cell.outcome.is_bad:
         return Cause(kind=FaultKind.UNKNOWN, summary="no crash was seen")
-    kind, summary, doubt = _hang(attempt) if cell.outcome is Outcome.HANG else (*_death(cell, attempt), None)
+    if attempt.hang and cell.outcome is Outcome.HANG and attempt.hang.state == "busy":
+        # Its innermost frames are wherever the loop happened to be, so they name no place.
+        summary = f"it was still computing at the time limit ({cell.signature or 'no stack tells where'})"
+        return Cause(kind=FaultKind.UNKNOWN, summary=summary)
+    kind, summary, doubt = (
+        _blocked(attempt) if cell.outcome is Outcome.HANG else (*_death(cell, attempt), None)
+    )
     return Cause(kind=kind, summary=summary, doubt=doubt, frames=_telling(cell.frames))
 
 
@@ -80,11 +86,9 @@ def _death(cell: Cell, attempt: Attempt) -> tuple[FaultKind, str]:
     return FaultKind.UNKNOWN, f"it died of {death.signal} at address {death.address:#x}"
 
 
-def _hang(attempt: Attempt) -> tuple[FaultKind, str, str | None]:
+def _blocked(attempt: Attempt) -> tuple[FaultKind, str, str | None]:
     assert attempt.hang is not None
     stacks = attempt.hang.stacks
-    if attempt.hang.state == "busy":
-        return FaultKind.UNKNOWN, "it was still computing at the time limit", None
     # Only the most telling thread counts, since the workers of an idle pool always wait for a lock.
     if not any(map(_waits_for_a_thread, stacks[:1])) or any(
         _is_in(_WAKES_BY_ITSELF, each) for each in stacks

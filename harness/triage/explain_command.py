@@ -31,7 +31,7 @@ def explain_reproducer(search: Search, budget: float) -> Reply:
 
     def reply() -> Reply:
         return Reply(
-            results=results_from(trials, [trial]),
+            results=results_from(trials, [trial._replace(cell=found.plain)]),
             lines=[*explanation_lines(found), *question.notes],
             fields={
                 "cause": found.cause,

@@ -24,6 +24,7 @@ from harness.verdicts.symbols import plain_module
 # A plain run leaves nothing open about these, so a checker of memory would add nothing.
 _SETTLED = (FaultKind.STACK_OVERFLOW, FaultKind.DIVISION)
 _NO_MEMORY_FAULT = (Outcome.HANG, Outcome.OOM, Outcome.KILLED)
+_HUNT = 30  # seconds
 _PATIENCE = 60  # seconds that memcheck goes on after its first finding, which may be a harmless read
 
 
@@ -83,8 +84,22 @@ class _Investigation:
         cell, cause = self._run("memcheck", self.environment)
         if cause is None:
             self.found.notes.append(f"Under memcheck, {_why_no_cause(cell)}")
+            if cell.outcome.is_bad and not self.found.plain.outcome.is_bad:
+                self._hunt()
         elif cause.kind is not FaultKind.UNKNOWN or self.found.cause.kind is not FaultKind.OVERFLOW:
             self.found.cause = cause
+
+    def _hunt(self) -> None:
+        """A crash that only the checked run met may be a rare one, so plain attempts look for it a while."""
+        self.step = "more plain attempts"
+        found, end = self.found, time.monotonic() + _HUNT
+
+        def until_it_fails(so_far: Cell) -> bool | None:
+            return None if so_far.outcome.is_bad or time.monotonic() > end else True
+
+        place = (found.case, found.case.variants[0], self.environment)
+        found.plain = self.runner.repeat(found.plain, *place, until_it_fails)
+        found.cause = cause_in_plain_run(found.plain)
 
     def read_source_line(self, environment: Environment) -> None:
         site = self.found.cause.site

@@ -41,7 +41,9 @@ def _excerpts(explanation: Explanation) -> Iterator[Excerpt]:
         yield Excerpt(f"Nothing to explain: {plain.environment} is {plain.outcome}. {plain.reason}")
         return
     yield Excerpt(
-        cause_headline(cause) if explanation.is_answer else "Nothing to explain: no fault was seen."
+        cause_headline(cause)
+        if explanation.is_answer
+        else "Nothing to explain: no plain run crashed, and no invalid access was seen."
     )
     if cause.doubt:
         yield Excerpt(cause.doubt)

@@ -83,6 +83,11 @@ def test_a_deadlock_says_who_waits_where():
     assert lines.count("    cross  r.py:7") == 2
 
 
+def test_a_busy_loop_is_not_blamed_on_where_it_was_sampled():
+    cause = explained("def spin():\n    while True: sorted([2, 1])\nspin()").cause
+    assert (cause.kind, cause.frames, "spin()" in cause.summary) == ("unknown", (), True)
+
+
 def test_a_checker_that_cannot_be_had_is_a_note(monkeypatch):
     monkeypatch.setattr(explaining, "checked_environment", lambda one: replace(one, conda=("valgrind>=99",)))
     found = explained("import ctypes; ctypes.string_at(-8, 1)", budget=200)
