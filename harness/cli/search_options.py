@@ -201,6 +201,7 @@ def read_request(
 
     resolving, seeking = resolving or Resolving(), seeking or Seeking()
     _refuse_unquoted_range(specs)
+    _refuse_secrets(f"{running.run or ''} {running.arguments or ''}")
     if seeking.hunt and conditions.attempts:
         raise BadInput(
             "--hunt makes as many attempts as it takes, and --attempts a fixed number.", "Keep one."
@@ -266,6 +267,19 @@ def _limits(running: Running) -> "Limits":
     for name in given.keys() - parsers.keys():
         raise BadInput(f"There is no limit named {quoted(name)}.", suggest(name, parsers))
     return convert({name.replace("-", "_"): parsers[name](text) for name, text in given.items()}, Limits)
+
+
+def _refuse_secrets(command: str) -> None:
+    """A command is stored and shown as it is, while a variable can be withheld."""
+    from harness.redaction import is_secret
+
+    named = r"(?<![\w-])([A-Z][A-Z\d_]*|--[\w-]*(?:token|password|secret))"
+    for name, value in re.findall(rf"""{named}=["']?([^\s"'$]+)""", command):
+        if is_secret(name, "any value") and is_secret(name, value):
+            raise BadInput(
+                f"The command gives {name} a value that looks secret, and would be written into the results.",
+                "Pass it as a variable, with --set-env, which withholds it.",
+            )
 
 
 def _refuse_unquoted_range(specs: Sequence[str] | None) -> None:

@@ -28,7 +28,11 @@ def reproduction(dossier: Dossier) -> str:
             f"Reproduced: {one_line(what, 200)}, in {attempts}, with {_versions(dossier, crashing)}{under}."
         )
     if not dossier.tried:
-        return "Could not reproduce."
+        return (
+            "Could not reproduce."
+            if dossier.is_search_whole
+            else f"No answer. {' '.join(dossier.unfinished)}"
+        )
     plain = dossier.tried[0]
     if not plain.cell.outcome.is_evidence:
         return f"Could not run it: {one_line(plain.cell.reason or plain.cell.outcome, 400)}"
@@ -96,6 +100,8 @@ def reply_to(search: Search, dossier: Dossier, interrupted: bool = False) -> Rep
 
 def _summary(dossier: Dossier) -> list[str]:
     """The three lines that give the answer."""
+    if not (dossier.crashing or dossier.tried or dossier.is_search_whole):
+        return [reproduction(dossier), _what_was_tried(dossier), "That says nothing about the report."]
     if not dossier.crashing:
         return [reproduction(dossier), _what_was_tried(dossier), _questions(dossier)]
     cause = (

@@ -36,7 +36,7 @@ def triage(search: Search, budget: float) -> Reply:
     steps = _Steps(search, budget)
     dossier = steps.dossier
     with keeping(lambda: triage_text.reply_to(search, dossier, interrupted=True)):
-        steps.take("reproduce it", steps.reproduce, 0.6)
+        steps.take("reproduce it", steps.reproduce, 0.95)
         if not dossier.crashing:
             steps.take("search older releases", steps.look_back, 0.5)
         if dossier.crashing:

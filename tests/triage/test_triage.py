@@ -61,3 +61,4 @@ def test_could_not_reproduce_says_what_was_tried_and_what_to_ask(triage):
 def test_a_step_that_runs_out_of_time_is_ended_and_named(triage):
     answer = triage("```python\nimport time\ntime.sleep(50)\n```", "--budget", "5", status=3)
     assert answer["unfinished"] == ["Could not reproduce it: its share of the time ran out."]
+    assert answer["answer"][0].startswith("No answer.")
