@@ -25,7 +25,7 @@ from harness.verdicts.confidence import Need, attempts_to_see
 from harness.verdicts.evidence import is_lacking
 
 _MOST_RELEASES = 12
-_HUNT_SECONDS = 20
+_HUNT_SECONDS = 60
 
 
 def reduce_reproducer(search: Search, seconds: float) -> Reply:
