@@ -1,6 +1,7 @@
 """Adding attempts to a cell. Every observation passes through here, and loses its secrets on the way."""
 
 from collections.abc import Callable
+from functools import cache
 
 from msgspec.structs import replace
 
@@ -32,8 +33,10 @@ def add_attempts(
 ) -> tuple[Cell, Broken | Unavailable | None]:
     """The longer cell, and the error that cut it short. A repeated hang never takes it past `most`."""
 
+    packed_files = cache(lambda: prepared.files_for(case))
+
     def attempt(trace: bool, alone: bool = False) -> tuple[Attempt, bool]:
-        root, files = prepared.root(), prepared.files_for(case)
+        root, files = prepared.root(), packed_files()  # the root anew, in case it was repaired meanwhile
         with resources.cores.turn(alone=alone) as turn:
             seen, _ = resources.sessions.use(
                 root,

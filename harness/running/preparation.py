@@ -20,7 +20,7 @@ from harness.environments.locks import Lock, read_lock, write_lock
 from harness.environments.settings import conda_forge_mirror, index_url
 from harness.errors import BadInput, Broken, Obstacle, Unavailable
 from harness.files import digest_of
-from harness.redaction import withheld
+from harness.redaction import scrubbed, withheld
 from harness.running.cores import Cores
 from harness.running.disk import Disk
 from harness.running.image_building import BASE_SIZE, ImageBuilder, base_hash
@@ -171,6 +171,7 @@ class PreparedEnvironment:
                 self._fetch_base_image()
                 return make()
             except (Broken, Unavailable) as error:
+                error.message = scrubbed(error.message, self.environment.variables)
                 self._failure = error
                 self._holds.close()
         raise self._failure

@@ -35,8 +35,6 @@ from harness.verdicts.results import Cell, Provenance, timestamp
 if TYPE_CHECKING:
     from harness.engines.images import Images
 
-_BLANK = Cell(case="", variant="", environment="", packages={}, outcome=Outcome.SKIPPED)
-
 
 class Conditions(Struct, frozen=True, kw_only=True):
     """What the user's options change for every cell."""
@@ -131,15 +129,20 @@ class Runner:
         With `one_hang` the first hang ends the round, for a caller that verifies the hangs that matter.
         """
         prepared, exactly = self.prepared(environment), self.conditions.attempts
-        names = {"case": case.name, "variant": variant.name, "environment": environment.name}
-        cell = replace(_BLANK, **names)
+        cell = Cell(
+            case=case.name,
+            variant=variant.name,
+            environment=environment.name,
+            packages={},
+            outcome=Outcome.SKIPPED,
+        )
         try:
             lock = prepared.lock()
         except (Broken, Unavailable) as error:
             declared = declared_packages(environment)
             cell = replace(cell, packages={name: version for name, version in declared.items() if version})
             lacking = _lacking_without_lock(case, variant, environment, declared)
-            return _skipped(cell, lacking) if lacking else self._failed(cell, error, variant, environment)
+            return _skipped(cell, lacking) if lacking else _failed(cell, error, prepared)
         cell = replace(cell, packages=prepared.packages)
         if lacking := unmet(variant.needs, cell.packages):
             return _skipped(cell, lacking)
@@ -187,7 +190,7 @@ class Runner:
             )
             # A crash stays seen, and so does an earlier round. A first round cut short proves too little.
             if error and not (longer.outcome.is_bad or cell.outcome.is_evidence):
-                longer = self._failed(longer, error, variant, environment)
+                longer = _failed(longer, error, prepared)
             is_rated = expectation is not None and longer.outcome.is_evidence
             is_surprising = (
                 surprise_in(longer, expectation) if is_rated else longer.outcome is not Outcome.PASS
@@ -197,22 +200,21 @@ class Runner:
             if prepared.repairs == repairs:
                 return longer
 
-    def _failed(
-        self, cell: Cell, error: Broken | Unavailable, variant: Variant, environment: Environment
-    ) -> Cell:
-        variables, exception = self.conditions.applied_to(variant, environment).variables, None
-        if isinstance(error, DoesNotImport):
-            first = error.failures[0]
-            exception = Raised(first.exception_type, scrubbed(first.message, variables))
-        return replace(
-            cell,
-            outcome=Outcome.BROKEN if isinstance(error, Broken) else Outcome.UNAVAILABLE,
-            reason=scrubbed(error.message, variables),
-            obstacle=error.obstacle,
-            exception=exception,
-            counts={},
-            attempts=(),
-        )
+
+def _failed(cell: Cell, error: Broken | Unavailable, prepared: PreparedEnvironment) -> Cell:
+    variables, exception = prepared.environment.variables, None
+    if isinstance(error, DoesNotImport):
+        first = error.failures[0]
+        exception = Raised(first.exception_type, scrubbed(first.message, variables))
+    return replace(
+        cell,
+        outcome=Outcome.BROKEN if isinstance(error, Broken) else Outcome.UNAVAILABLE,
+        reason=scrubbed(error.message, variables),
+        obstacle=error.obstacle,
+        exception=exception,
+        counts={},
+        attempts=(),
+    )
 
 
 def _lacking_without_lock(

@@ -6,7 +6,6 @@ from typing import Literal
 from msgspec import Struct
 from msgspec.structs import replace
 
-from harness.files import digest_of
 from harness.spec.model import Case, Environment, Variant
 from harness.verdicts.observations import Attempt
 
@@ -23,11 +22,6 @@ class Fingerprint(Struct, frozen=True, kw_only=True, omit_defaults=True):
     base_hash: str = ""
     timeout: float
     variables: dict[str, str] = {}  # from --set-env, with secret values withheld
-
-    @property
-    def key(self) -> str:
-        """Equal for two cells exactly when they measure the same thing, whatever their names."""
-        return digest_of(self.case_hash, self.lock_hash, self.glibc, self.base_hash)
 
     def differences(self, other: "Fingerprint") -> list[Part]:
         pairs: list[tuple[Part, str, str]] = [
