@@ -6,11 +6,14 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from msgspec.structs import replace
+from packaging.specifiers import InvalidSpecifier
 
+from harness.errors import BadInput
 from harness.reports.marks import FILLER_OF, MISSING, SIGNS, SKIPPED, mark_of, overall, remarks_on, tallied
 from harness.reports.slots import Entry, Slot, folded
 from harness.spec.outcomes import gravest
 from harness.spec.versions import natural_key, parse_version
+from harness.text import quoted
 from harness.verdicts.expectations import unrelated_crashes
 from harness.verdicts.inference import Status, VersionLine, version_line
 from harness.verdicts.results import CaseInfo, Cell, CellKey, EnvironmentInfo, Results, VariantInfo
@@ -148,7 +151,10 @@ class Table:
         cells = self._by_case.get(case.name, [])
         counting = [cell for cell in cells if not cell.outdated and cell.key not in self._unrelated]
         releases = [column for column in columns if column != NO_RELEASE]
-        line = version_line(case, counting, releases) if case.packages else None
+        try:
+            line = version_line(case, counting, releases) if case.packages else None
+        except InvalidSpecifier as error:
+            raise BadInput(f"The results of {quoted(case.name)} are damaged: {error}") from error
         needed = [name for variant in case.variants for name in variant.needs]
 
         def slots(found: Sequence[Entry], variant: str | None = None) -> list[Slot]:

@@ -6,7 +6,7 @@ from itertools import groupby
 from typing import NamedTuple
 
 from harness.reports.marks import RANK, SIGNS, Filler, Mark
-from harness.spec.versions import parse_version
+from harness.spec.versions import natural_key
 from harness.text import listed
 from harness.verdicts.results import Cell, CellKey
 
@@ -56,7 +56,7 @@ class Slot(NamedTuple):
 
 
 def folded(entries: Sequence[Entry], packages: Sequence[str]) -> list[Part]:
-    """One release's entries as parts. `packages` are the first to be tried as what tells the parts apart."""
+    """One release's entries as parts. `packages` are named first among what tells the parts apart."""
     if len(entries) <= 1:
         return [Part(entry.mark, entries) for entry in entries]
     alike = defaultdict(list)
@@ -75,13 +75,15 @@ def _joint_mark(entries: Sequence[Entry]) -> Mark:
 
 
 def _differences(sides: Sequence[Sequence[Entry]], packages: Sequence[str]) -> list[str]:
-    """Names the first package of which no two sides share a version, or else the environments."""
-    for name in packages if all(entry.packages for side in sides for entry in side) else ():
+    """Names the packages of which no two sides share a version, or else the environments."""
+    found: list[list[str]] = []
+    for name in dict.fromkeys([*packages, *sides[0][0].packages]):
         versions = [{entry.packages.get(name, "") for entry in side} for side in sides]
         if all(map(all, versions)) and sum(map(len, versions)) == len(set().union(*versions)):
-            ordered = (sorted(some, key=lambda one: (parse_version(one), one)) for some in versions)
-            return [f"with {name} {listed(some, 3)}" for some in ordered]
-    return [f"in {listed([entry.environment for entry in side], 3)}" for side in sides]
+            found.append([f"{name} {'/'.join(sorted(some, key=natural_key)[:4])}" for some in versions])
+    return [f"with {listed(names, 3)}" for names in zip(*found, strict=True)] or [
+        f"in {listed([entry.environment for entry in side], 3)}" for side in sides
+    ]
 
 
 def stretches(slots: Sequence[Slot]) -> Iterator[tuple[int, int]]:

@@ -72,7 +72,7 @@ def _bar(slot: Slot, size: int) -> Text:
         return Text(letter * size, style)
     mark = slot.parts[0].mark
     letter = _LETTERS.get(mark.tone, mark.word[0].upper())
-    signs = "/" * (len(slot.parts) > 1) + "".join(part.mark.signs for part in slot.parts).replace("+", "")
+    signs = "".join(part.mark.signs for part in slot.parts).replace("+", "") + "/" * (len(slot.parts) > 1)
     return styled(mark, signs[: size - 1].rjust(size, letter))
 
 

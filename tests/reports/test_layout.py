@@ -3,6 +3,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from msgspec.structs import replace
 
+from harness.errors import BadInput
 from harness.reports.layout import Table
 from harness.reports.phrases import splits
 from harness.spec.outcomes import Outcome
@@ -73,6 +74,10 @@ def test_each_release_stands_once_and_in_order():
     [
         ({"others": {"helper": "3"}}, "segfault with helper 3; pass with helper 2"),
         (
+            {"others": {"helper": "3", "python": "3.12.0"}},
+            "segfault with helper 3 and python 3.12.0; pass with helper 2 and python 3.11.0",
+        ),
+        (
             {"others": {"helper": "2", "python": "3.12.0"}},
             "segfault with python 3.12.0; pass with python 3.11.0",
         ),
@@ -105,6 +110,12 @@ def test_only_an_expected_exception_looks_like_a_fix():
     expected = {"expected": (Outcome.ERROR,)}
     cells = [cell("error", "1", **expected), cell("error", "2"), cell("error", "3", surprise="x", **expected)]
     assert [look for _, look in shown(results(cells))] == ["raises", "error", "error!"]
+
+
+def test_a_damaged_specifier_is_bad_input():
+    damaged = replace(case(), variants=(VariantInfo(name="main", needs={"lib": "soon"}),))
+    with pytest.raises(BadInput, match="'crash' are damaged"):
+        Table(results(series("pass"), [damaged]))
 
 
 def test_featured_cases_come_first():

@@ -10,7 +10,7 @@ const STATUSES = [
   ["Unknown", "not measured, though the case expects no crash"],
   ["Not affected", "inferred: releases on both sides do not crash"],
   ["Unknown", "outside the releases measured; the nearest does not crash"],
-  ["Not applicable", "the reproducer needs another version"],
+  ["Not applicable", "the reproducer cannot run on this version, so it was not tried"],
 ];
 const UNKNOWN = 2;
 const VERSION = /^v?(\d+(?:\.\d+)*)(?:[-.]?(a|b|rc)(\d+))?(?:[-.]?post(\d+))?(?:[-.]?dev(\d+))?(?:\+[\w.]+)?$/i;
