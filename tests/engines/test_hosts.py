@@ -1,9 +1,11 @@
 """Machines unlike the one that runs these tests."""
 
 import gzip
+import os
 import subprocess
 import sys
 from contextlib import ExitStack
+from pathlib import Path
 
 import docker
 import pytest
@@ -18,6 +20,8 @@ from harness.environments.fetcher import Fetcher
 from harness.environments.tools import host_tool
 from harness.errors import MachineFault
 from harness.spec.model import Limits
+from harness.supervisor import procfs
+from tests.faults.sites import wait_for
 
 WITH_A_HIDDEN_CACHE = """
 from harness.engines.engine import Mount, Root
@@ -103,6 +107,17 @@ def test_a_docker_daemon_need_not_see_our_files(docker_client, tmp_path):
         subprocess.check_output([*private, "sh", "-c", script, "-", *arguments], text=True)
         == "True kill kept\n"
     )
+
+
+def test_podmans_service_ends_with_the_command_that_started_it(tmp_path):
+    (tmp_path / "podman").write_text('#!/bin/sh\necho $$ > "$0.pid"; touch "${4#unix://}"; exec sleep 600')
+    (tmp_path / "podman").chmod(0o755)
+    source = "import os, harness.engines.daemon as d; print(d._own_podman()[0]); os.kill(os.getpid(), 9)"
+    variables = os.environ | {"PATH": f"{tmp_path}:{os.environ['PATH']}"}
+    killed = subprocess.run([sys.executable, "-uc", source], env=variables, capture_output=True)
+    socket, service = Path(killed.stdout.decode().strip()), (tmp_path / "podman.pid").read_text().strip()
+    assert socket.name == "podman.sock"
+    wait_for(lambda: not socket.parent.exists() and not procfs.read(f"/proc/{service}/cmdline"))
 
 
 def test_a_compressed_layer_is_whole_and_has_no_empty_chunk():
