@@ -81,6 +81,7 @@ class Attempt:
             "spoiled": launch.finish() or limits.spoiled,
             "unseen": launch.refusal
             and f"ptrace is forbidden here ({launch.refusal}): no stacks, nor crashes of child processes.",
+            "failed_children": tracer.failed_children,
             "left_over": left_over,
             "stdout": self._stdout.finish(),
             "stderr": stderr,

@@ -20,6 +20,7 @@ _HARMLESS = {signal.SIGCHLD, signal.SIGCONT, signal.SIGURG, signal.SIGWINCH, *_S
 _MOST_STACKS = 4
 _MOST_DEATHS = 64
 _MOST_HANDLED_PLACES = 256  # the JVM's handler provokes dozens more faults while it writes its report
+_MOST_FAILED_CHILDREN = 8
 _EVENTS_AT_ONCE = 64
 
 
@@ -32,7 +33,8 @@ class Tracer:
         self.exit_status: int | None = None
         self.held = 0.0  # seconds spent on taking stacks
         self.behind = False  # whether more events may be waiting
-        self.tids: set[int] = set()
+        self.tids: dict[int, str] = {}  # each with its command, which cannot be read once it has ended
+        self.failed_children: list[str] = []
         self._launch = launch
         self._before_crash = before_crash
         self._handled: dict[int, dict[object, Delivery]] = {}  # by thread and place, the latest last
@@ -65,7 +67,8 @@ class Tracer:
             return False
         tid = event.si_pid
         if event.si_code == os.CLD_TRAPPED:
-            self.tids.add(tid)
+            if tid not in self.tids or event.si_status >> 8 == linux.PTRACE_EVENT_EXEC:
+                self.tids[tid] = procfs.command_of(tid)
             self._on_stop(tid, event.si_status & 0xFF, event.si_status >> 8)
         else:
             self._on_end(tid, event.si_status, signalled=event.si_code != os.CLD_EXITED)
@@ -73,10 +76,13 @@ class Tracer:
         return True
 
     def _on_end(self, tid: int, status: int, signalled: bool) -> None:
-        self.tids.discard(tid)
+        command = self.tids.pop(tid, None)
         self._handled.pop(tid, None)
         if self._is_first(tid) and not signalled:
             self.exit_status = status
+        elif status and not signalled and command and procfs.process_of(tid) == tid:
+            others = [other for other in self.failed_children if other != command]
+            self.failed_children = [*others, command][-_MOST_FAILED_CHILDREN:]
         ours = tid == self._launch.keeper or (self._killing and status == signal.SIGKILL)
         if signalled and not ours and procfs.process_of(tid) == tid:
             self._record(tid, tid, status)

@@ -74,6 +74,7 @@ class Attempt(Struct, frozen=True, kw_only=True, omit_defaults=True):
     oom: str | None = None  # the evidence that the memory limit was reached
     spoiled: str | None = None  # why this attempt proves nothing: another limit of ours, a starved machine
     unseen: str | None = None  # what could not be watched, and why
+    failed_children: tuple[str, ...] = ()  # commands of the last traced children that exited with an error
     left_over: tuple[str, ...] = ()  # commands of the processes that outlived the first, and that we ended
     stdout: str = ""
     stderr: str = ""

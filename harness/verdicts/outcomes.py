@@ -22,11 +22,26 @@ _CRASHES = {
 }
 # How a test tells Automake, and how one tells `git bisect run`, that it could not be carried out.
 _SKIP_STATUSES = (77, 125)
+_QT_WITHOUT_DISPLAY = ("could not connect to display", "no Qt platform plugin could be initialized")
 
 
 def _outcome_of_death(death: Death) -> Outcome:
     # Parents end their workers with signals all the time.
     return _CRASHES.get(death.signal, Outcome.KILLED if death.stack.first else Outcome.PASS)
+
+
+def _why_spoiled(attempt: Attempt) -> str | None:
+    """Why the attempt proves nothing. Qt aborts where it finds no display, and no engine offers one."""
+    aborted_in_qt = attempt.deaths and all(
+        death.signal == "SIGABRT"
+        and (not death.stack.frames or any("Qt" in (frame.module or "") for frame in death.stack.frames))
+        for death in attempt.deaths
+    )
+    if aborted_in_qt and any(words in attempt.stderr for words in _QT_WITHOUT_DISPLAY):
+        return (
+            "It needs a display, and there is none. Where Qt has that plugin, set QT_QPA_PLATFORM=offscreen."
+        )
+    return attempt.spoiled
 
 
 def _why_skipped(attempt: Attempt) -> str | None:
@@ -37,7 +52,7 @@ def _why_skipped(attempt: Attempt) -> str | None:
 
 def outcome_of(attempt: Attempt) -> Outcome:
     """The gravest thing that happened to any process of the attempt."""
-    if attempt.spoiled:
+    if _why_spoiled(attempt):
         return Outcome.BROKEN
     seen = [_outcome_of_death(death) for death in attempt.deaths]
     if attempt.oom:
@@ -86,7 +101,7 @@ def _without_evidence(cell: Cell) -> Cell:
     """The cell, none of whose attempts counts, with the reason."""
     skipped = [attempt for attempt in cell.attempts if outcome_of(attempt) is Outcome.SKIPPED]
     if not skipped:
-        reason = cell.attempts[-1].spoiled or "No end was observed."
+        reason = _why_spoiled(cell.attempts[-1]) or "No end was observed."
         return replace(cell, outcome=Outcome.BROKEN, reason=reason)
     return replace(
         cell,

@@ -90,6 +90,12 @@ def test_processes_that_we_had_to_end_are_named(attempt, trace):
     assert (outcome_of(seen), seen.deaths, seen.left_over) == ("pass", (), ("sleep 600",))
 
 
+def test_children_that_exit_with_an_error_are_named(attempt):
+    children = "for status in 0, 3, 3: subprocess.run(['sh', '-c', f'exit {status}'])\n"
+    seen = attempt(PRELUDE + children + "os.fork() or os._exit(1); os.wait(); sys.exit(2)")
+    assert seen.failed_children == ("sh -c exit 3", "python /case/program.py")
+
+
 def test_a_parent_sees_the_signal_that_killed_its_child(attempt):
     seen = attempt(PRELUDE + "os.fork() or threading.Thread(target=crash).run(); print(os.wait()[1] & 127)")
     assert (seen.stdout, seen.exit_status, seen.deaths[0].stack.first) == ("11\n", 0, False)

@@ -47,6 +47,15 @@ def test_a_reproducer_that_skips_itself_gives_no_evidence():
     assert cell("1", [skip, crash()]).counts == {"segfault": 1}
 
 
+def test_qts_abort_for_want_of_a_display_is_no_evidence():
+    elsewhere = replace(crash("SIGABRT"), stderr="qt.qpa.xcb: could not connect to display")
+    (died,) = elsewhere.deaths
+    stack = replace(died.stack, frames=(Frame("qt_message_fatal", "libQt5Core.so.5"),))
+    in_qt = cell("1", [replace(elsewhere, deaths=(replace(died, stack=stack),))])
+    assert (in_qt.outcome, outcome_of(elsewhere)) == ("broken", "abort")
+    assert "needs a display" in in_qt.reason
+
+
 def test_a_cell_tells_of_children():
     in_child = replace(PASS, deaths=(death(first=False),), left_over=("sleep 9",))
     assert crashed_child(cell("1", [in_child, PASS])) == in_child.deaths[0].stack
