@@ -99,11 +99,13 @@ def headline(block: CaseBlock) -> str:
         return f"{listed(summary.outcomes)}{child} in {_where_it_fails(block)}"
     if summary.other_failures:
         return f"no trigger failed, but {listed(summary.other_failures, 3)} did"
+    if found := {key[2]: 0 for key, cell, *_ in block.trigger_entries if cell and first_invalid_access(cell)}:
+        return f"an invalid memory access in {listed([*found], 3)}"
     if not summary.measured:
         return "no evidence yet"
     if silent := {entry.environment: 0 for entry in block.trigger_entries if entry.mark.tone == "none"}:
-        return f"has not failed, but {listed([*silent], 3)} gave no evidence"  # where it may well crash
-    return "has not failed in any environment"
+        return f"has not crashed, but {listed([*silent], 3)} gave no evidence"  # where it may well crash
+    return "has not crashed in any environment"
 
 
 def _where_it_fails(block: CaseBlock) -> str:

@@ -110,7 +110,7 @@ def test_the_first_screen_says_which_releases_crash(page):
     page.open(ordinary())
     assert page.texts(".overall") == [
         "crash segfault and hang in lib 1.1 to 1.2; fixed in 1.3 pass segfault hang pass unavailable missing",
-        "quiet has not failed, but lib-1.4 and lib-1.5 gave no evidence "
+        "quiet has not crashed, but lib-1.4 and lib-1.5 gave no evidence "
         "pass pass? error! unavailable missing",
         "native segfault in the one environment measured segfault missing",
     ]

@@ -9,6 +9,7 @@ from harness.errors import Obstacle
 from harness.reports.terminal import print_table
 from harness.spec.model import Expectation
 from harness.spec.outcomes import Outcome
+from harness.verdicts.memory_errors import FOUND
 from harness.verdicts.observations import Death, Frame
 from harness.verdicts.results import FailedRerun, Results, VariantInfo
 from tests.reports.samples import ATTEMPTS, STACK, case, cell, hostile, ordinary, results, series
@@ -39,7 +40,7 @@ def test_the_table_then_each_reason_once():
         "main pass segfault hang pass unavailable missing",
     ]
     assert {"release_buffer (lib-1.1 and lib-1.2)", "error: ValueError (lib-1.3)"} <= set(found)
-    assert "quiet: has not failed, but lib-1.4 and lib-1.5 gave no evidence" in found
+    assert "quiet: has not crashed, but lib-1.4 and lib-1.5 gave no evidence" in found
     assert "main pass pass pass? error! unavailable missing" in found
     for reason in ("expected pass, got error", "3 attempts are too few", "unavailable: it is unavailable"):
         assert found.count(reason) == 1
@@ -55,6 +56,15 @@ def test_one_variant_is_a_list_of_releases():
         "1.2 broken",
         "1.3 segfault 4/10 release_buffer; 4 of 10 segfault, 6 pass",
     ]
+
+
+def test_what_a_memory_checker_found_is_the_headline():
+    report = (
+        "<error><unique>0</unique><kind>InvalidRead</kind><what>Invalid read of size 8</what><stack/></error>"
+    )
+    attempt = replace(ATTEMPTS["error"], exit_status=FOUND, stderr=report)
+    found = lines(results([cell("error", attempts=(attempt,))]))
+    assert found[0] == "crash: an invalid memory access in lib-1.0"
 
 
 def test_a_list_names_every_axis():
