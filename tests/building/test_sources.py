@@ -106,6 +106,13 @@ def test_a_bad_archive_is_refused(tmp_path, member, said):
         describe(tmp_path / "a-1.tar.gz")
 
 
+@pytest.mark.parametrize("text", ["[project", "project = 1", "[build-system]\nrequires = 'setuptools'"])
+def test_a_bad_pyproject_is_refused(repo, text):
+    repo.write({"pyproject.toml": text})
+    with pytest.raises(BadInput, match=r"pyproject\.toml of tiny/ is not valid"):
+        describe(repo.path)
+
+
 def test_a_folders_extras_become_requirements(repo):
     extras = '[project.optional-dependencies]\ntest = ["pytest>=7", "tiny[plot]"]\nplot = ["matplotlib"]'
     repo.write({"pyproject.toml": PROJECT["pyproject.toml"] + extras})

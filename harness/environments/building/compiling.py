@@ -162,7 +162,7 @@ class Compiler:
             "output": BUILD_FOLDER,
             "ccache": CCACHE if recipe.conda else "",
             "folder": source.folder,
-            "backend": system.backend,
+            "backend": system.build_backend,
             "backend_path": system.backend_path,
             "settings": recipe.settings,
             "variables": recipe.variables,

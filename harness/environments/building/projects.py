@@ -4,14 +4,15 @@ import ast
 import configparser
 import email
 import re
-import tomllib
 import warnings
 from contextlib import suppress
 from datetime import date
 from pathlib import Path, PurePosixPath
 from typing import Any
 
+import msgspec
 from msgspec import Struct
+from msgspec.structs import replace
 from packaging.utils import canonicalize_name
 from packaging.version import InvalidVersion, Version
 
@@ -20,7 +21,6 @@ from harness.errors import BadInput
 from harness.spec.requirements import parse_requirement
 from harness.text import quoted, suggest
 
-_LEGACY_BACKEND = "setuptools.build_meta:__legacy__"
 _NOT_MODULES = {"setup", "conftest", "noxfile", "versioneer", "tools", "scripts"}
 
 
@@ -36,10 +36,31 @@ class ProjectFacts(Struct, frozen=True, kw_only=True):
     day: date
 
 
-class BuildSystem(Struct, frozen=True):
-    requires: tuple[str, ...]
-    backend: str
-    backend_path: tuple[str, ...]
+class BuildSystem(Struct, frozen=True, rename="kebab"):
+    requires: tuple[str, ...] = ()
+    build_backend: str = "setuptools.build_meta:__legacy__"
+    backend_path: tuple[str, ...] = ()
+
+
+class _ProjectTable(Struct, frozen=True, rename="kebab"):
+    name: str = ""
+    version: object = None  # cargo also allows a table here
+    requires_python: str = ""
+    dependencies: object = None  # a list, but for Poetry a table
+    optional_dependencies: dict[str, list[str]] = {}
+
+
+class _Tools(Struct, frozen=True):
+    poetry: _ProjectTable | None = None
+
+
+class _Manifest(Struct, frozen=True, rename="kebab"):
+    """What is read of pyproject.toml, and of Cargo.toml."""
+
+    build_system: BuildSystem = BuildSystem()
+    project: _ProjectTable = _ProjectTable()
+    tool: _Tools = _Tools()
+    package: _ProjectTable = _ProjectTable()
 
 
 def describe(path: Path) -> ProjectFacts:
@@ -70,26 +91,26 @@ def split_extras(spec: str) -> tuple[str, list[str]]:
 def facts_of(source: Source) -> ProjectFacts:
     if not any(source.text(name) for name in PROJECT_FILES):
         raise BadInput(f"{source.label} is not a Python project: it has no pyproject.toml or setup.py.")
-    settings = toml_of(source, "pyproject.toml")
-    project = settings.get("project", {})
+    settings = _manifest(source, "pyproject.toml")
+    project = settings.project
     # Poetry and maturin take the name and the version from tables of their own.
-    other = settings.get("tool", {}).get("poetry") or toml_of(source, "Cargo.toml").get("package", {})
+    other = settings.tool.poetry or _manifest(source, "Cargo.toml").package
     published, legacy = email.message_from_string(source.text("PKG-INFO")), _setup_arguments(source)
 
     def first(*values: object) -> str:
         return next((value for value in values if value and isinstance(value, str)), "")
 
     fallback = _modules(source, re.sub(r"(-\d.*|/)$", "", source.label))[0]
-    name = first(published["Name"], project.get("name"), legacy.get("name"), other.get("name"), fallback)
-    versions = (published["Version"], project.get("version"), legacy.get("version"), other.get("version"))
-    python = (published["Requires-Python"], project.get("requires-python"), legacy.get("python_requires"))
-    extras = project.get("optional-dependencies") or legacy.get("extras_require") or {}
+    name = first(published["Name"], project.name, legacy.get("name"), other.name, fallback)
+    versions = (published["Version"], project.version, legacy.get("version"), other.version)
+    python = (published["Requires-Python"], project.requires_python, legacy.get("python_requires"))
+    extras = project.optional_dependencies or legacy.get("extras_require") or {}
     return ProjectFacts(
-        name=canonicalize_name(re.sub(r"[^\w.-]", "-", name)),
+        name=canonicalize_name("-".join(re.findall(r"[A-Za-z0-9]+", name)) or "project"),
         version=next(filter(None, map(version_in, (*versions, source.tag))), "0"),
         requires_python=first(*python),
         modules=_modules(source, name),
-        dependencies=_strings(project.get("dependencies") or legacy.get("install_requires")),
+        dependencies=_strings(project.dependencies or legacy.get("install_requires")),
         extras={extra: _strings(needs) for extra, needs in extras.items()},
         day=source.day,
     )
@@ -105,19 +126,18 @@ def version_in(text: object) -> str | None:
 
 
 def build_system(source: Source) -> BuildSystem:
-    table = toml_of(source, "pyproject.toml").get("build-system", {})
-    requires = _strings(table.get("requires"))
-    backend = table.get("build-backend", _LEGACY_BACKEND)
-    if backend.startswith("setuptools."):
-        requires += (*_strings(_setup_arguments(source).get("setup_requires")), "setuptools", "wheel")
-    return BuildSystem(requires, backend, tuple(table.get("backend-path", ())))
+    system = _manifest(source, "pyproject.toml").build_system
+    if not system.build_backend.startswith("setuptools."):
+        return system
+    more = _strings(_setup_arguments(source).get("setup_requires"))
+    return replace(system, requires=(*system.requires, *more, "setuptools", "wheel"))
 
 
-def toml_of(source: Source, name: str) -> dict[str, Any]:
+def _manifest(source: Source, name: str) -> _Manifest:
     try:
-        return tomllib.loads(source.text(name))
-    except tomllib.TOMLDecodeError as error:
-        raise BadInput(f"{name} of {source.label} is not valid TOML: {error}") from error
+        return msgspec.toml.decode(source.text(name), type=_Manifest)
+    except msgspec.DecodeError as error:
+        raise BadInput(f"{name} of {source.label} is not valid: {error}") from error
 
 
 def _strings(value: object) -> tuple[str, ...]:
@@ -134,6 +154,8 @@ def _setup_arguments(source: Source) -> dict[str, Any]:
         settings.read_string(source.text("setup.cfg"))
         for section in filter(settings.has_section, ("metadata", "options")):
             found |= settings[section]
+        if settings.has_section("options.extras_require"):
+            found["extras_require"] = dict(settings["options.extras_require"])
     try:
         with warnings.catch_warnings(action="ignore"):
             nodes = list(ast.walk(ast.parse(source.text("setup.py"))))

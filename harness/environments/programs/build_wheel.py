@@ -32,7 +32,7 @@ COMPILERS = {"gcc": "gcc", "cc": "gcc", "g++": "g++", "c++": "g++", "gfortran": 
 
 # conda's old Pythons name the host's libraries and linker. A newer compiler's warnings must not stop a build.
 WRAPPER = """#!/bin/sh
-link="-L{prefix}/lib -Wl,-rpath,{prefix}/lib -Wl,--allow-shlib-undefined"
+link="-L{programs} -L{prefix}/lib -Wl,-rpath,{prefix}/lib -Wl,--allow-shlib-undefined"
 [ $# -le 1 ] && case "$1" in -*|"") link= ;; esac
 for word do
     shift
@@ -83,6 +83,9 @@ def install_compilers() -> None:
         if name not in COMPILERS and not (name == "strip" and REQUEST["keeps_symbols"]):
             (PROGRAMS / name).symlink_to(tool)
     scripts = {"strip": "#!/bin/sh\n"} if REQUEST["keeps_symbols"] else {}
+    # Old libraries bring an old GCC's runtime, whose libasan.so would be linked in place of the compiler's.
+    for runtime in sorted(PREFIX.glob("lib/libasan.so.*"))[-1:]:
+        (PROGRAMS / "libasan.so").symlink_to(runtime)
     # Build scripts look for these under /usr/include alone.
     includes = [f"-idirafter {PREFIX}/include/{name}" for name in ("freetype2", "libxml2", "eigen3")]
     for name, real in COMPILERS.items():
@@ -90,6 +93,7 @@ def install_compilers() -> None:
             launcher = "" if real == "gfortran" else REQUEST["ccache"]
             scripts[name] = scripts[TARGET + name] = WRAPPER.format(
                 prefix=PREFIX,
+                programs=PROGRAMS,
                 stripping="-s|-Wl,-s|-Wl,-S|-Wl,--strip-*" if REQUEST["keeps_symbols"] else "-Werror",
                 compiler=f"{launcher} {PREFIX}/bin/{TARGET}{real}",
                 flags=" ".join([*includes, *REQUEST["flags"]]),
@@ -226,7 +230,7 @@ def add_libraries(wheel: zipfile.ZipFile, data_folder: str) -> None:
         listing = subprocess.run(loader, stdout=subprocess.PIPE, env={"LD_TRACE_LOADED_OBJECTS": "1"})
         libraries.update(re.findall(rf"(\S+) => ({PREFIX}/\S+)", os.fsdecode(listing.stdout)))
     if compiled and "-fsanitize=address" in REQUEST["flags"]:
-        libraries["libasan.so"] = str(max(PREFIX.glob("lib/libasan.so.*")))
+        libraries["libasan.so"] = str(PROGRAMS / "libasan.so")
     for name in sorted(set(libraries) - set(REQUEST["present"])):
         with open(libraries[name], "rb") as library:
             wheel.writestr(f"{data_folder}/data/lib/{name}", library.read())
