@@ -56,7 +56,9 @@ class Judge:
             if any(map(self.shows_in, self.run(original, lambda seen: not seen, limit).attempts)):
                 self.timeout = 1.5 * limit
             limit *= 2
-        if self.rate.failed < _CRASHES_FOR_A_RATE and not self.is_hang and self._crashed.longest < 2:
+        # Three crashes in a row can be luck. Three among passes are rate enough, and more would be dear.
+        is_known = self.rate.failed >= (3 if self.rate.is_flaky else _CRASHES_FOR_A_RATE)
+        if not (is_known or self.is_hang) and self._crashed.longest < 2:
             self.rate = self.rate.plus(self.rate_in(self.sample(original)))
 
     def crash_of(self, program: Program, is_likely: bool = False) -> Cell | None:
