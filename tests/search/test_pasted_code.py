@@ -135,3 +135,10 @@ def test_a_version_that_answers_a_question_is_the_packages(tmp_path, answer):
 def test_a_report_without_whole_code_is_refused(tmp_path, text, complaint):
     with pytest.raises(BadInput, match=complaint):
         report(tmp_path, text)
+
+
+def test_a_reporters_secrets_are_neither_used_nor_shown(tmp_path):
+    commands = "pip install git+https://me:hunter2@example.org/x\nHF_TOKEN=hf_hunter2hunter2 A=b python r.py"
+    read = report(tmp_path, f"```\n{RIGHT}```\n```\n{commands}\n```")
+    assert read.variant.variables == {"A": "b"}
+    assert "hunter2" not in repr(read)

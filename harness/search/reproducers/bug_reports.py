@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from harness.errors import BadInput
+from harness.redaction import is_secret
 from harness.search.reproducers import shell_code, sources
 from harness.search.reproducers.code_blocks import Block, blocks_of
 from harness.search.reproducers.named_paths import named_paths
@@ -83,7 +84,9 @@ def code_of_report(path: Path, text: str, line: int | None) -> ReportedCode:
     files = _files_for(script.source, others)
     shell = "\n".join(block.shell for block in blocks if not _IS_FINE.search(block.introduction))
     runs = [command for command in shell_code.commands_in(shell) if command.is_python or command.runs_pytest]
-    variables = {name: value for run in runs[:1] for name, value in run.variables.items() if "/" not in value}
+    given = {name: value for run in runs[:1] for name, value in run.variables.items()}
+    # The reporter's paths and secrets are of no use here, and a secret must not be shown again.
+    variables = {name: value for name, value in given.items() if not ("/" in value or is_secret(name, value))}
     heading = best.blocks[-1].heading
     notes = [
         f"Took the code at {best.lines} of {path.name}{f', under {quoted(heading)}' if heading else ''}."
