@@ -1,11 +1,16 @@
 """The command's entry and its one error handler. It imports little, to catch an early Ctrl-C."""
 
+from __future__ import annotations
+
 import errno
 import io
 import os
 import signal
 import sys
-from typing import Any, NoReturn
+
+TYPE_CHECKING = False  # importing `typing` takes longer than all the rest
+if TYPE_CHECKING:
+    from typing import Any, NoReturn
 
 
 class _Interrupted(BaseException):

@@ -9,9 +9,11 @@ from harness.running.journal import Journal
 from harness.running.outdated import revised
 from harness.running.runner import Runner
 from harness.running.tables import case_info, environment_info, results_of
-from harness.spec.model import Project
+from harness.spec.model import Project, Variant
+from harness.spec.outcomes import Outcome
 from harness.spec.plan import Plan
 from harness.text import counted, listed
+from harness.verdicts.expectations import expectation_for
 from harness.verdicts.merging import latest
 from harness.verdicts.results import (
     RESULTS_FILE,
@@ -60,20 +62,15 @@ class StoredTable:
                 self._environments[environment.name] = replace(
                     described, extended=environment.extended, optional=environment.optional
                 )
-        now = timestamp()
-        # What was just measured is the newest, whatever the clock of an earlier run said.
-        updated = {
-            key: cell if cell.outcome.is_evidence else latest(self.cells.get(key), cell, now)
-            for key, cell in measured.items()
-        }
+        variants = {(case.name, one.name): one for case in plan.cases for one in case.variants}
+        updated = {key: self._stored(cell, variants[key[:2]]) for key, cell in measured.items()}
         whole = self._results(self.cells | updated)
         # A shard stands for its own cells alone, so one that holds others too is no longer a shard.
         whole = replace(whole, shard=shard if len(whole.cells) == len(measured) else None)
         write_results(whole, self._folder)
-        own_cells = (
-            measured[cell.key] if cell.failed_rerun else cell for cell in whole.cells if cell.key in measured
-        )
-        own = replace(self._results(measured), cells=tuple(own_cells), shard=shard)
+        stored = {cell.key: cell for cell in whole.cells if not (cell.failed_rerun or cell.outdated)}
+        own = self._results(measured)
+        own = replace(own, cells=tuple(stored.get(cell.key, cell) for cell in own.cells), shard=shard)
         if not lacking_evidence(own):  # otherwise --resume tries only those again
             self._journal.clear()
         if kept := sum(cell.failed_rerun is not None for cell in updated.values()):
@@ -85,6 +82,22 @@ class StoredTable:
                 f"in {listed(sorted({cell.environment for cell in outdated}))}."
             )
         return whole, own
+
+    def _stored(self, cell: Cell, variant: Variant) -> Cell:
+        """What a new cell leaves in the table. It is the newest, whatever an earlier run's clock said."""
+        earlier = self.cells.get(cell.key)
+        expectation = expectation_for(variant.expect, cell.packages)
+        is_hurried = cell.provenance and cell.provenance.timeout < variant.timeout
+        if (
+            is_hurried
+            and cell.outcome is Outcome.HANG
+            and not (expectation and cell.outcome in expectation.outcomes)
+        ):
+            # Under the case's own time limit it might have ended, so this hang does not speak for the case.
+            if not (earlier and earlier.outcome.is_evidence and not earlier.outdated):
+                return replace(cell, outdated=True)
+            cell = replace(cell, outcome=Outcome.BROKEN, reason="It was stopped by a shorter --timeout.")
+        return cell if cell.outcome.is_evidence else latest(earlier, cell, timestamp())
 
     def _say(self, text: str) -> None:
         self._runner.fetcher.progress.say(text)

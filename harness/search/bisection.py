@@ -11,7 +11,7 @@ from harness.progress import size_text
 from harness.search import jobs
 from harness.search.axes import Axis
 from harness.search.findings import Findings
-from harness.search.jobs import Job
+from harness.search.jobs import Probe
 from harness.search.strategy import Strategy
 from harness.search.trials import Trial, TrialRunner
 from harness.spec.model import Variant
@@ -115,17 +115,17 @@ class Bisection:
         self._trials.hunt(chosen, seconds, self._record)
         return True
 
-    def _new(self, proposed: Iterable[Job]) -> list[Job]:
+    def _new(self, proposed: Iterable[Probe]) -> list[Probe]:
         return [job for job in proposed if digest_of(job) not in self._done]
 
-    def _run(self, label: str, proposed: Iterable[Job]) -> bool:
+    def _run(self, label: str, proposed: Iterable[Probe]) -> bool:
         """Runs the jobs that were not run before, and says whether there were any."""
         if chosen := self._new(proposed):
             self._done.update(map(digest_of, chosen))
             self._trials.each(label, self._run_job, chosen)
         return bool(chosen)
 
-    def _run_job(self, job: Job) -> None:
+    def _run_job(self, job: Probe) -> None:
         known, has_own_limit = self.findings, self._conditions.timeout
         timeout = has_own_limit or job.timeout or jobs.short_limit(known, self._variant.timeout)
         one_hang = not has_own_limit or any(one.cell.outcome is Outcome.HANG for one in known.bad.values())

@@ -23,7 +23,7 @@ CHEAP_SECONDS = 10
 _SECONDS_AN_ENVIRONMENT, _BYTES_A_SECOND = 0.3, 8_000_000
 
 
-class Job(NamedTuple):
+class Probe(NamedTuple):
     """One point to run, in the first of some environments that gives evidence."""
 
     point: int
@@ -38,50 +38,52 @@ def short_limit(findings: Findings, whole: float) -> float:
     return min(max(SHORT_LIMIT * max(whole / _USUAL_LIMIT, 1), round(_SLACK * longest)), whole)
 
 
-def probes(axis: Axis, findings: Findings, indexes: Sequence[int], start: int | None = None) -> Iterator[Job]:
+def probes(
+    axis: Axis, findings: Findings, indexes: Sequence[int], start: int | None = None
+) -> Iterator[Probe]:
     """A bad point's neighbour starts out among that one's packages, which saves running it twice."""
     models = {index: _asked(trial) for index, trial in findings.bad.items()}
     if start is not None and start in indexes:
         models[start] = next(iter(axis.environments(start)))
     for index in indexes:
         beside = [models[other] for other in (index - 1, index + 1) if other in models]
-        yield Job(index, tuple(axis.like(index, beside[0]) if beside else ()))
+        yield Probe(index, tuple(axis.like(index, beside[0]) if beside else ()))
 
 
-def among_own_packages(axis: Axis, findings: Findings) -> Iterator[Job]:
+def among_own_packages(axis: Axis, findings: Findings) -> Iterator[Probe]:
     """Points that raise among a neighbour's packages, which may be what they raise over."""
     for index, trial in findings.trials.items():
         can_borrow = trial.raises and not trial.bad and axis.like(index, _asked(trial))
         if can_borrow and (own := next(iter(axis.environments(index)))) != trial.asked:
-            yield Job(index, (own,), then_own=False)
+            yield Probe(index, (own,), then_own=False)
 
 
-def on_other_pythons(axis: Axis, findings: Findings, suspects: Iterable[int]) -> Iterator[Job]:
+def on_other_pythons(axis: Axis, findings: Findings, suspects: Iterable[int]) -> Iterator[Probe]:
     """A crash can need one Python's layout of the heap, so until one is seen the likeliest get the others."""
     for index in () if findings.bad else set(suspects).intersection(findings.good()):
         best = next(iter(axis.environments(index)))
-        yield from (Job(index, tuple(some), False) for some in axis.on_other_pythons(index, best))
+        yield from (Probe(index, tuple(some), False) for some in axis.on_other_pythons(index, best))
 
 
-def held_alike(axis: Axis, findings: Findings, *, moving_bad: bool) -> Iterator[Job]:
+def held_alike(axis: Axis, findings: Findings, *, moving_bad: bool) -> Iterator[Probe]:
     """One side of each edge among the other side's packages, so that only the point itself differs."""
     for bad, good in findings.edges():
         moved, model = (bad, good) if moving_bad else (good, bad)
         environments = findings.across(bad, good) and axis.like(moved, _asked(findings.trials[model]))
         if environments and environments[0] != findings.trials[moved].asked:
-            yield Job(moved, tuple(environments), False, model)
+            yield Probe(moved, tuple(environments), False, model)
 
 
-def hangs_to_await(findings: Findings, whole: float, is_exact: bool) -> Iterator[Job]:
+def hangs_to_await(findings: Findings, whole: float, is_exact: bool) -> Iterator[Probe]:
     """Hangs at an edge get the whole time limit. If one was only slow, the limit of the others grows too."""
     limit, boundaries = short_limit(findings, whole), findings.boundaries()
     for index, trial in findings.bad.items():
         if trial.cell.outcome is Outcome.HANG:
             is_single = trial.cell.total == 1 and not is_exact
             if index in boundaries and (trial.variant.timeout < whole or is_single):
-                yield Job(index, (_asked(trial),), False, timeout=whole)
+                yield Probe(index, (_asked(trial),), False, timeout=whole)
             elif trial.variant.timeout < limit / 2:
-                yield Job(index, (_asked(trial),), False, timeout=limit)
+                yield Probe(index, (_asked(trial),), False, timeout=limit)
 
 
 def unrun(axis: Axis, findings: Findings) -> list[int]:

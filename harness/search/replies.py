@@ -116,16 +116,26 @@ def output_folder(folder: Path | None, case: str) -> Iterator[None]:
 def write_out(reply: Reply, folder: Path) -> str:
     from harness.reports.publish import write_reports
 
+    files = {name: text.encode() for name, text in reply.files.items()}
+    if (folder / RESULTS_FILE).exists():
+        measured = {(cell.key, cell.outcome) for cell in reply.results.cells}
+        if any(
+            c.outcome.is_evidence and (c.key, c.outcome) not in measured for c in read_results(folder).cells
+        ):
+            files[RESULTS_FILE] = (folder / RESULTS_FILE).read_bytes()  # it gets a number, like the others
+    written = [_beside_any_other(folder / name, content) for name, content in files.items()]
     write_results(reply.results, folder)
     write_reports(reply.results, folder, everything=False)
-    written = [folder / "index.html"]
-    for name, text in reply.files.items():
-        # One that is there already may have been edited, so it stays.
-        first = folder / name
-        paths = chain([first], (first.with_stem(f"{first.stem}-{number}") for number in count(2)))
-        written.append(next(one for one in paths if not one.exists() or one.read_bytes() == text.encode()))
-        write_atomically(written[-1], text.encode())
-    return f"Wrote {listed([str(path) for path in written])}"
+    return f"Wrote {listed([str(path) for path in (folder / 'index.html', *written)])}"
+
+
+def _beside_any_other(path: Path, content: bytes) -> Path:
+    """Writes a file, under a numbered name if another has its own: that one may have been edited."""
+    numbered = (path.with_stem(f"{path.stem}-{number}") for number in count(2))
+    paths = numbered if path.name == RESULTS_FILE else chain([path], numbered)
+    free = next(one for one in paths if not one.exists() or one.read_bytes() == content)
+    write_atomically(free, content)
+    return free
 
 
 def keep_unfinished(reply: Reply, folder: Path | None) -> str:

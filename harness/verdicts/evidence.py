@@ -15,7 +15,7 @@ from harness.spec.outcomes import Outcome
 from harness.verdicts.endings import crashed_test, has_passed, tracebacks_of
 from harness.verdicts.exceptions import Traceback
 from harness.verdicts.observations import Attempt, PythonFrame, Raised
-from harness.verdicts.outcomes import deciding_stack, outcome_of
+from harness.verdicts.outcomes import crashed_child, deciding_stack, outcome_of
 from harness.verdicts.results import Cell
 from harness.verdicts.signatures import is_reproducer_file
 from harness.verdicts.source_lines import calls_in, covers, is_over_inputs, nodes_of, swallows
@@ -41,6 +41,7 @@ class Reach(Enum):
     UNKNOWN = "it ended in an error, and nothing shows that it got as far as the crash"
     TOO_EARLY = "it stopped before the line that crashes"
     IN_A_LOOP = "it raised inside a loop, perhaps before the input that crashes"
+    CHILD_FAILED = "the child process that crashes ended in an error, which was not shown"
     NOTHING_CALLED = "it only defines functions, and nothing calls them"
     TEST_NOT_RUN = "the test that crashes was skipped, or never began"
     LACKING = "it stopped at a missing name, attribute, keyword or file"
@@ -67,6 +68,8 @@ class CrashSites:
         self, failing: Iterable[Cell], symptom: Symptom = CRASH, files: Mapping[str, bytes] | None = None
     ) -> None:
         self._files = files or {}
+        failing = list(failing)
+        self._children = {stack.command for cell in failing if (stack := crashed_child(cell))}
         # One set for each cell, since damage to memory surfaces at another line in each attempt.
         sites = {frozenset(filter(None, (_site(a, symptom) for a in cell.attempts))) for cell in failing}
         self._sites = sites - {frozenset()}
@@ -85,6 +88,8 @@ class CrashSites:
 
     def _reach(self, attempt: Attempt) -> Reach:
         tracebacks = tracebacks_of(attempt)
+        if self._children.intersection(attempt.failed_children) and not tracebacks:
+            return Reach.CHILD_FAILED
         if not self._sites:
             ours = [one for one in tracebacks if not one.is_aside or _own(one.frames, self._own)]
             if any(is_lacking(one.exception) for one in ours):

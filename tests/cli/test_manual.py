@@ -31,7 +31,7 @@ def test_the_tutorial_gives_the_output_that_it_shows(tmp_path):
             )
             assert [line for line in shown if line not in done.stdout] == [], done.stdout + done.stderr
             statuses.append(done.returncode)
-    assert statuses == [0, 1, 0, 0, 0, 1, 0]
+    assert statuses == [0, 0, 0, 0, 1, 0]
     assert (folder / "for-upstream/Dockerfile").exists()
 
 

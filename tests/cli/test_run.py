@@ -212,3 +212,13 @@ def test_bad_input_is_named_without_a_traceback(project, crashmatrix, arguments,
     done = crashmatrix("run", "--json", *arguments, status=2)
     assert said in done.stderr
     assert (done.stdout, "Traceback" in done.stderr) == ("", False)
+
+
+def test_a_hang_under_a_shorter_timeout_does_not_speak_for_the_case(project, crashmatrix):
+    (project / "cases/demo/program.py").write_text(f"import time\ntime.sleep(0.6)\n{PROGRAM}")
+    options = ("--engine=sandbox", "--attempts=1", "--case=demo/bad")
+    crashmatrix("run", *options, "--env=old")
+    own = crashmatrix("run", *options, "--timeout=0.2", "--json", status=1).json()["cells"]
+    assert [cell["outcome"] for cell in own] == ["hang", "hang"]
+    old, new = stored(project)
+    assert (old["outcome"], "failed_rerun" in old, new["outdated"]) == ("segfault", True, True)

@@ -18,11 +18,16 @@ IN_A_THREAD = (
 )
 
 
+IN_A_CHILD = """import subprocess, sys
+subprocess.run([sys.executable, "-c", "import renamed; renamed.run()"], capture_output=True)
+"""
+
+
 def edges(answer):
     return [(one["last_good"], one["first_bad"], one["first_fixed"]) for one in answer["ranges"]]
 
 
-@pytest.mark.parametrize("source", [None, SKIPS_ITSELF.format(77), IN_A_THREAD])
+@pytest.mark.parametrize("source", [None, SKIPS_ITSELF.format(77), IN_A_THREAD, IN_A_CHILD])
 def test_a_release_that_never_made_the_call_is_neither_good_nor_fixed(ask, tmp_path, source):
     if source:
         (tmp_path / "repro.py").write_text(source)
@@ -131,3 +136,9 @@ def test_a_closed_pipe_is_no_crash(start, tmp_path):
     os.close(writing)
     assert ("Traceback" in process.communicate()[1], process.returncode) == (False, 141)
     assert read_results(tmp_path / "o").cells[0].outcome == "pass"
+
+
+def test_a_later_question_in_the_same_folder_keeps_the_earlier_cells(ask, tmp_path):
+    ask("try", "narrow", "narrow==1.1", "--attempts", "1", "--out", "o", status=1)
+    ask("try", "narrow", "narrow==1.0", "--attempts", "1", "--out", "o")
+    assert [cell.outcome for cell in read_results(tmp_path / "o" / "results-2.json").cells] == ["segfault"]
