@@ -62,7 +62,10 @@ RANGES = {
         Range(None, None, "0.17.1", "0.17.2", "0.18.0")
     ],
     "numba_generator_py374.py numba>=0.43,<0.47": [Range(None, None, "0.43.0", "0.44.1", "0.45.0")],
-    "orjson_instance_dict.py orjson>=3.7,<3.9": [Range(None, "3.7.8", "3.7.9", "3.7.10", "3.7.11")],
+    "orjson_instance_dict.py orjson>=3.7,<3.9": [
+        Range(None, "3.7.3", "3.7.4", "3.7.4", "3.7.5"),
+        Range(None, "3.7.8", "3.7.9", "3.7.10", "3.7.11"),
+    ],
     "opencv_components_4conn.py opencv-python>=4.5.3,<4.7": [
         Range(None, "4.5.4.60", "4.5.5.62", "4.5.5.64", "4.6.0.66")
     ],

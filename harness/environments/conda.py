@@ -13,7 +13,7 @@ from pathlib import Path
 import msgspec
 from packaging.utils import canonicalize_name
 
-from harness.environments.cache.store import walk
+from harness.environments.cache.manifests import walk
 from harness.environments.conda_channel import (
     SUBDIRS,
     channel,

@@ -10,7 +10,7 @@ from harness.reports.phrases import counts, one_line
 from harness.search.answers import Answer, Edge, PointVerdict, Range
 from harness.search.trials import Changes, Trial
 from harness.text import counted, listed
-from harness.verdicts.ranges import Verdict, series_of
+from harness.verdicts.ranges import Verdict, branch_of
 
 
 def changes_text(changes: Changes) -> str:
@@ -93,7 +93,7 @@ def _without_crash(answer: Answer, trials: Mapping[int, Trial]) -> str:
     attempts = counted(sum(trials[index].cell.total for index in good), "attempt")
     covered = listed(_stretches(answer, lambda one: one.verdict == Verdict.GOOD))
     said = f"{answer.package} {covered}: never crashed, in {attempts} on {counted(len(good), 'release')}"
-    pythons = sorted({series_of(trials[index].cell.packages.get("python", "0")) for index in good})
+    pythons = sorted({branch_of(trials[index].cell.packages.get("python", "0")) for index in good})
     series = listed([f"{major}.{minor}" for major, minor in pythons if major], 12)
     said += f", with Python {series}." if series and answer.package != "python" else "."
     unknown = _stretches(answer, lambda one: one.verdict != Verdict.GOOD)

@@ -6,9 +6,9 @@ import time
 
 from . import procfs
 from .activity import Activity
-from .channel import Channel, Message
+from .channel import HarnessLink, Message
 from .launch import Launch
-from .limits import Limits
+from .limits import LimitWatch
 from .output import Output
 from .stacks import describe_hang
 from .tracer import Tracer
@@ -26,12 +26,12 @@ def patience(timeout: float) -> float:
     return 5 * timeout + 30
 
 
-class Attempt:
-    def __init__(self, request: Message, harness: Channel, child_events: int) -> None:
+class RunningAttempt:
+    def __init__(self, request: Message, harness: HarnessLink, child_events: int) -> None:
         self._timeout: float = request["timeout"]
         self._harness = harness
         self._child_events = child_events
-        self._limits = Limits(request["limits"])
+        self._limits = LimitWatch(request["limits"])
         self._stdout, self._stderr = (Output(request["limits"]["output"]) for _ in range(2))
         self._launch = Launch(request, self._stdout.inlet, self._stderr.inlet)
         self._began = time.monotonic()

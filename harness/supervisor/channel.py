@@ -14,7 +14,7 @@ else:
     Message = dict
 
 
-class Channel:
+class HarnessLink:
     """Raises EOFError when the other side is gone."""
 
     def __init__(self, incoming: int, outgoing: int) -> None:
@@ -53,6 +53,6 @@ class Channel:
         os.close(self.outgoing)
 
 
-def channel_pair() -> tuple[Channel, Channel]:
+def channel_pair() -> tuple[HarnessLink, HarnessLink]:
     (down_out, down_in), (up_out, up_in) = os.pipe(), os.pipe()
-    return Channel(up_out, down_in), Channel(down_out, up_in)
+    return HarnessLink(up_out, down_in), HarnessLink(down_out, up_in)

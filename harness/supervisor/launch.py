@@ -12,7 +12,7 @@ from contextlib import suppress
 from functools import cache
 
 from . import linux
-from .channel import Channel, Message, channel_pair
+from .channel import HarnessLink, Message, channel_pair
 from .folders import WORK
 from .inherited import OPEN_FILES
 
@@ -77,7 +77,7 @@ def _ptrace_is_fatal() -> bool:
     return os.waitpid(probe, 0)[1] != 0
 
 
-def _keep(channel: Channel) -> None:
+def _keep(channel: HarnessLink) -> None:
     for stream in (1, 2):  # nothing that pystack prints may reach the harness
         os.dup2(os.open(os.devnull, os.O_WRONLY), stream)
     signal.signal(signal.SIGCHLD, signal.SIG_IGN)  # the kernel reaps; the tracer is told all the same
@@ -88,7 +88,7 @@ def _keep(channel: Channel) -> None:
         channel.send(**python_stacks(pid))
 
 
-def _become(request: Message, gate: Channel, stdout: int, stderr: int) -> None:
+def _become(request: Message, gate: HarnessLink, stdout: int, stderr: int) -> None:
     linux.set_inspectable(True)
     gate.send(pid=os.getpid())
     gate.receive()

@@ -16,7 +16,7 @@ _SECONDS_BEFORE_EXEC = 0.02
 _FASTEST_FILL = 4096 * _MIB  # bytes a second
 
 
-class Limits:
+class LimitWatch:
     """Watches one attempt. `oom` and `spoiled` keep the first evidence that a check finds."""
 
     def __init__(self, limits: Message) -> None:

@@ -13,8 +13,8 @@ import sys
 from contextlib import suppress
 
 from . import inherited, linux, stacks
-from .attempt import Attempt
-from .channel import Channel
+from .attempt import RunningAttempt
+from .channel import HarnessLink
 from .folders import Folders
 from .marks import marks
 
@@ -23,7 +23,7 @@ def serve() -> None:
     """Never returns. When PID 1 exits, the kernel kills everything else in its namespace."""
     if os.getpid() != 1:
         sys.exit("The supervisor kills processes and empties folders: it runs only as PID 1 of a container.")
-    harness = Channel(0, 1)
+    harness = HarnessLink(0, 1)
     try:
         _serve(harness)
     except EOFError:
@@ -36,7 +36,7 @@ def serve() -> None:
         os._exit(1)
 
 
-def _serve(harness: Channel) -> None:
+def _serve(harness: HarnessLink) -> None:
     # PID 1 gets no signal whose action is the default, so a case cannot interrupt the supervisor.
     linux.reset_signals()
     linux.hide_descriptors()
@@ -57,7 +57,7 @@ def _serve(harness: Channel) -> None:
         elif request["op"] == "attempt":
             folders.reset(request["copies_files"])
             before = marks(request["limits"]["network"])
-            attempt = Attempt(request, harness, child_events).observe()
+            attempt = RunningAttempt(request, harness, child_events).observe()
             collected = folders.collect_build() if request["collect"] else None
             marked = marks(request["limits"]["network"]) != before
             harness.send(event="attempt", attempt=attempt, collected=collected, marked=marked)

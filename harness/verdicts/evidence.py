@@ -136,7 +136,7 @@ class CrashSites:
         if len(error) != len(crash) or stopped is Reach.LACKING:
             return stopped
         entered, crashed = (_entries(frames, self._own) for frames in (traceback.frames, site))
-        outer, inner = calls_in(self._statement(crash[-1]))
+        outer, inner = calls_in(self._around(crash[-1]))
         # In `load(path).crash()` and `crash(load(path))`, an exception from `load` comes too early.
         is_same_call = entered & (crashed | outer) or not (entered or crashed)
         return self._unless_looping(error, crash) if is_same_call or not inner else stopped

@@ -68,7 +68,7 @@ def suspected(verdicts: Mapping[int, Verdict], count: int) -> set[int]:
     return {index for some in stretches if any(verdicts.get(i) in feared for i in some) for index in some}
 
 
-def series_of(version: str) -> tuple[int, ...]:
+def branch_of(version: str) -> tuple[int, ...]:
     """(1, 2) for 1.2.3."""
     return (*parse_version(version).release, 0)[:2]
 
@@ -82,7 +82,7 @@ def excluding(versions: Sequence[str], excluded: Collection[str], *, open_ends: 
     admitted = [index for index, version in enumerate(versions) if version not in excluded]
     first, last = (admitted[0], admitted[-1]) if open_ends and admitted else (0, len(versions) - 1)
     clauses = [f">={parse_version(versions[first]).public}"] if first else []
-    for series, group in groupby(enumerate(versions), lambda pair: series_of(pair[1])):
+    for series, group in groupby(enumerate(versions), lambda pair: branch_of(pair[1])):
         members = dict(group)
         inside = [one for index, one in members.items() if one in excluded and first <= index <= last]
         if len(members) > 1 and len(inside) == len(members):

@@ -3,6 +3,7 @@
 import ast
 import builtins
 import warnings
+from collections.abc import Sequence
 from contextlib import suppress
 from functools import lru_cache
 
@@ -24,15 +25,17 @@ def covers(node: ast.AST, line: int) -> bool:
     return isinstance(node, ast.stmt | ast.expr) and node.lineno <= line <= (node.end_lineno or 0)
 
 
-def calls_in(statement: ast.stmt | None) -> tuple[set[str], set[str]]:
-    """The functions that a statement calls last, and those whose results it passes on to another call."""
-    nodes = ast.walk(statement) if statement and not hasattr(statement, "body") else ()
-    calls = [node for node in nodes if isinstance(node, ast.Call) and ast.unparse(node.func) != "print"]
-    inner = {one for call in calls for one in ast.walk(call) if one is not call and one in calls}
-    names = {call: ast.unparse(call.func).rpartition(".")[2] for call in calls}
-    return {names[call] for call in calls if call not in inner}, {
-        names[call] for call in calls if call in inner
-    }
+def calls_in(around: Sequence[ast.AST]) -> tuple[set[str], set[str]]:
+    """Of the code that covers a line, the functions that it calls last, and those that it calls before."""
+    statements = [node for node in around if isinstance(node, ast.stmt) and not hasattr(node, "body")]
+
+    def calls(nodes: Sequence[ast.AST]) -> list[ast.Call]:
+        found = (one for node in nodes for one in ast.walk(node) if isinstance(one, ast.Call))
+        return [call for call in found if ast.unparse(call.func) != "print"]
+
+    names = {call: ast.unparse(call.func).rpartition(".")[2] for call in calls(statements)}
+    earlier = {*calls(statements[:-1]), *(one for call in names for one in calls([call]) if one is not call)}
+    return {names[call] for call in names.keys() - earlier}, {names[call] for call in earlier}
 
 
 def is_over_inputs(node: ast.AST) -> bool:
@@ -48,7 +51,9 @@ def is_over_inputs(node: ast.AST) -> bool:
 
 
 def swallows(node: ast.AST) -> bool:
-    """Whether it catches a missing name among other exceptions, and neither shows nor raises it."""
+    """Whether it steps around a missing name, or catches that error and neither shows nor raises it."""
+    if isinstance(node, ast.If):
+        return "hasattr" in _names(node.test, ast.Load)
     if isinstance(node, ast.With):
         managers = [one.context_expr for one in node.items if "suppress" in ast.unparse(one)]
         return any(_names(one, ast.Load) & _BROAD for one in managers)

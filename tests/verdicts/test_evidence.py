@@ -106,6 +106,7 @@ REFUSES = "def go(data, size): raise ValueError"
         ("import lib\nfor n in range(5):\n    lib.go(n, 1)", REFUSES, Reach.IN_A_LOOP),
         ("import lib\nfor n in range(5):\n    lib.go(0, 1)", REFUSES, Reach.REACHED),
         ("import lib\n\nlib.go([n for n in range(3)], 1)", REFUSES, Reach.REACHED),
+        ("import lib\n\nt = lib.T(); t.go()", CHAINED.format("raise ValueError", "pass"), Reach.TOO_EARLY),
         ("import lib\n\nlib.go(0, 1)", "def go(a, b): raise OSError('try pip install x')", Reach.LACKING),
     ],
 )

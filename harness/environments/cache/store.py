@@ -25,8 +25,6 @@ from harness.environments.faults import FULL_DISK, full_disk
 from harness.errors import BadInput
 from harness.files import digest_of, write_atomically
 
-__all__ = ["MOVE_THE_CACHE", "Store", "disk_share", "open_to_all", "walk"]
-
 MOVE_THE_CACHE = "Name another folder in CRASHMATRIX_CACHE."
 _NO_ROOM = 1 << 20
 _PARTIAL, _DAMAGED = ".partial", ".damaged"  # endings of the folders beside an entry

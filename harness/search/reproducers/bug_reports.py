@@ -9,7 +9,7 @@ from typing import NamedTuple
 from harness.errors import BadInput
 from harness.redaction import is_secret
 from harness.search.reproducers import shell_code, sources
-from harness.search.reproducers.code_blocks import Block, blocks_of
+from harness.search.reproducers.code_blocks import CodeBlock, blocks_of
 from harness.search.reproducers.named_paths import named_paths
 from harness.search.reproducers.sessions import Script, missing_imports, script_of
 from harness.text import listed, quoted
@@ -44,7 +44,7 @@ class ReportedCode(NamedTuple):
 class _Candidate(NamedTuple):
     """A block, after the earlier blocks whose names it uses."""
 
-    blocks: list[Block]
+    blocks: list[CodeBlock]
     undefined: set[str]
 
     @property
@@ -100,14 +100,14 @@ def code_of_report(path: Path, text: str, line: int | None) -> ReportedCode:
     return ReportedCode(script, files, variables)
 
 
-def _asks_for_versions(block: Block) -> bool:
+def _asks_for_versions(block: CodeBlock) -> bool:
     statements = [ast.dump(node) for node in block.tree.body if not sources.imported_by(node)]
     return (
         bool(statements) and all(map(_ABOUT_VERSIONS.search, statements)) and not _CRASHES.search(block.text)
     )
 
 
-def _with_earlier(earlier: Sequence[Block], block: Block) -> _Candidate:
+def _with_earlier(earlier: Sequence[CodeBlock], block: CodeBlock) -> _Candidate:
     """Earlier steps that use the same names come too, since they may change an object."""
     blocks, tree = [block], block.tree
     for other in reversed(earlier):
@@ -120,7 +120,7 @@ def _with_earlier(earlier: Sequence[Block], block: Block) -> _Candidate:
     return _Candidate(blocks, set() if is_open else sources.free_names(tree) - missing_imports(tree).keys())
 
 
-def _score(candidate: _Candidate, blocks: list[Block]) -> int:
+def _score(candidate: _Candidate, blocks: list[CodeBlock]) -> int:
     """How much speaks for it being the reproducer."""
     block = candidate.blocks[-1]
     statements = [node for one in candidate.blocks for node in one.tree.body if not sources.imported_by(node)]
@@ -144,7 +144,7 @@ def _score(candidate: _Candidate, blocks: list[Block]) -> int:
     return sum(signs.values())
 
 
-def _files_for(source: str, blocks: Sequence[Block]) -> dict[str, str]:
+def _files_for(source: str, blocks: Sequence[CodeBlock]) -> dict[str, str]:
     """Blocks whose introduction or first line gives a file name that the source names or imports."""
     tree = sources.parse(source)
     imported = (module.replace(".", "/") for node in ast.walk(tree) for module in sources.imported_by(node))

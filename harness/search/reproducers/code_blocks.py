@@ -41,7 +41,7 @@ _LONGEST_LINE = 10_000
 
 
 @dataclass(frozen=True)
-class Block:
+class CodeBlock:
     """A stretch of a report that was set apart as code, or reads as Python."""
 
     line: int  # of its first line of code, counting from 1
@@ -67,7 +67,7 @@ class Block:
         return "\n".join(prompted) if prompted else self.text
 
 
-def blocks_of(report: str) -> list[Block]:
+def blocks_of(report: str) -> list[CodeBlock]:
     from markdown_it import MarkdownIt
 
     report = _PREFORMATTED.sub(lambda found: html.unescape(found[1]), report)
@@ -76,7 +76,7 @@ def blocks_of(report: str) -> list[Block]:
     # Without HTML, a fence directly after <details> is still a fence.
     tokens = MarkdownIt("commonmark", {"html": False}).disable(["inline", "code"]).parse(report)
     fences = {token.map[0]: token for token in tokens if token.type == "fence" and token.map}
-    blocks: list[Block] = []
+    blocks: list[CodeBlock] = []
     heading, introduction, index = "", "", 0
     while index < len(lines):
         if len(blocks) > _MOST_BLOCKS:
@@ -85,18 +85,19 @@ def blocks_of(report: str) -> list[Block]:
             )
         line = lines[index]
         if (fence := fences.get(index)) and fence.map:
-            block = Block(index + 2, fence.content, heading, f"{introduction} {fence.info}")
+            block = CodeBlock(index + 2, fence.content, heading, f"{introduction} {fence.info}")
             is_other = _OTHER_LANGUAGES.fullmatch(fence.info.strip().lower())
             blocks.append(block if is_other else _with_python(block, is_fenced=True))
             index, introduction = fence.map[1], ""
         elif _starts_code(line) and not _OUTPUT_START.match(lines[index - 1] if index else ""):
             end = min((start for start in fences if start > index), default=len(lines))
             text = "\n".join(_unfenced(lines[index : min(end, index + _MOST_UNFENCED_LINES)]))
-            blocks.append(_with_python(Block(index + 1, text, heading, introduction), is_fenced=False))
+            blocks.append(_with_python(CodeBlock(index + 1, text, heading, introduction), is_fenced=False))
             index, introduction = blocks[-1].last_line, ""
         else:
             spans = (
-                Block(index + 1, span, heading, line) for span in _CODE_IN_PROSE.findall(line[:_LONGEST_LINE])
+                CodeBlock(index + 1, span, heading, line)
+                for span in _CODE_IN_PROSE.findall(line[:_LONGEST_LINE])
             )
             blocks += [_with_python(span, is_fenced=True) for span in spans]
             heading = line.strip("#*: ") if _TITLE.fullmatch(line.strip()) else heading
@@ -121,7 +122,7 @@ def _unfenced(lines: list[str]) -> Iterator[str]:
         yield line
 
 
-def _with_python(block: Block, is_fenced: bool) -> Block:
+def _with_python(block: CodeBlock, is_fenced: bool) -> CodeBlock:
     lines = dedent(block.text).split("\n")
     if any(len(line) > _LONGEST_LINE for line in lines) and not sources.parse(dedent(block.text)).body:
         return block
