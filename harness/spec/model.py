@@ -20,7 +20,7 @@ BUILD_FOLDER = "/build"
 WORKING_FOLDER = "/work"
 
 Role = Literal["trigger", "control", "workaround"]
-Flavour = Literal["plain", "symbols", "asan"]
+Flavour = Literal["plain", "symbols", "unoptimized", "asan"]
 
 
 def _given(**fields: object) -> list[tuple[str, object]]:

@@ -50,6 +50,16 @@ def test_each_edge_between_releases_without_wheels_leads_to_its_commit(repo, ask
     assert snapshot(repo.path) == before
 
 
+def test_a_crash_that_needs_optimization_is_found_too(repo, ask):
+    backend = (repo.path / "backend.py").read_text().replace('"-c"', '"-O2", "-c"')
+    old = repo.commit("Use C", NATIVE | {"backend.py": backend})
+    source = "void run(void) {\n#ifdef __OPTIMIZE__\n*(volatile int *)0 = 1;\n#endif\n}"
+    culprit = repo.commit("Go wrong", {"core.c": source})
+    repo.pages(1)
+    [answer] = ask("bisect", "--commits", f"{old}..", "--repo", repo.path)["commits"]
+    assert (answer["commit"], answer["flavour"]) == (culprit, "symbols")
+
+
 def test_commits_that_do_not_build_leave_candidates(repo, ask):
     backend = (repo.path / "backend.py").read_text()
     repo.pages(3)

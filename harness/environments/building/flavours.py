@@ -1,4 +1,4 @@
-"""The ways to compile: as the project does, with symbols as well, or with AddressSanitizer."""
+"""The ways to compile: as the project does, with symbols, without optimization, or with AddressSanitizer."""
 
 from harness.spec.model import PREFIX, Flavour
 
@@ -6,6 +6,7 @@ from harness.spec.model import PREFIX, Flavour
 COMPILER_FLAGS: dict[Flavour, tuple[str, ...]] = {
     "plain": (),
     "symbols": ("-g1",),
+    "unoptimized": ("-g1", "-O0", "-U_FORTIFY_SOURCE"),
     "asan": ("-g1", "-O1", "-fsanitize=address", "-fno-omit-frame-pointer"),
 }
 

@@ -140,6 +140,8 @@ def set_variables() -> None:
     )
     if REQUEST["keeps_symbols"]:
         os.environ.update(CARGO_PROFILE_RELEASE_DEBUG="1", CARGO_PROFILE_RELEASE_STRIP="false")
+    if "-O0" in REQUEST["flags"]:
+        os.environ.update(CARGO_PROFILE_RELEASE_OPT_LEVEL="0", CARGO_PROFILE_RELEASE_LTO="off")
     os.environ.update(REQUEST["variables"])
 
 

@@ -8,6 +8,7 @@ from msgspec.structs import replace
 
 from harness.reports.phrases import one_line
 from harness.search.answers import Answer
+from harness.spec.model import Flavour
 from harness.text import counted, listed
 
 Change = Literal["introduced", "fixed"]
@@ -34,6 +35,7 @@ class CommitAnswer(Struct, frozen=True, kw_only=True):
     releases: tuple[str, str] | None = None  # those whose edge it explains, older first
     in_range: int = 0  # the number of commits that it could have been
     tried: tuple[TriedCommit, ...] = ()
+    flavour: Flavour | None = None  # of the builds
     reason: str | None = None  # why there is no `commit`
     remarks: tuple[str, ...] = ()
 
@@ -81,7 +83,10 @@ def details(answer: CommitAnswer) -> Iterator[str]:
     """Sentences on how the commit was found, and on what else there is to know about it."""
     if answer.commit:
         merged = f", and was merged by {answer.merge[:10]}" if answer.merge else ""
-        builds = counted(sum(one.built for one in answer.tried), "build")
+        builds = counted(
+            sum(one.built for one in answer.tried),
+            "unoptimized build" if answer.flavour == "unoptimized" else "build",
+        )
         confirmed = f" It was confirmed against its parent, {answer.parent[:10]}." if answer.parent else ""
         yield (
             f"{answer.commit[:10]} is by {answer.author}, of {answer.date}{merged}.{confirmed} "

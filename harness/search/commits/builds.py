@@ -55,11 +55,9 @@ class CommitBuilds:
         holds: ExitStack,
     ) -> None:
         self._runner, self._history, self._project, self._holds = runner, history, project, holds
-        # With symbols, a stack names the files whose commits are worth trying first.
-        flavour = "symbols" if model.build.flavour == "plain" else model.build.flavour
-        self._model = replace(model, build=replace(model.build, flavour=flavour, day=model.build.day or day))
+        self._model = replace(model, build=replace(model.build, day=model.build.day or day))
         self._guard = threading.Lock()
-        self.name = name
+        self.name, self.flavour = name, model.build.flavour
         self.built: dict[str, Environment] = {}  # by commit, those that were really built, or failed to be
         self.shortcuts: set[str] = set()  # the commits whose latest environment came of a shortcut
 

@@ -153,6 +153,7 @@ class CulpritSearch:
             merge=gap.merge,
             in_range=len(self._in_range),
             tried=tried,
+            flavour=self._builds.flavour,
             reason=reason,
             remarks=(*gap.remarks, *(self._submodules_moved(gap) if commit else ())),
         )

@@ -8,7 +8,9 @@ from pathlib import Path
 from msgspec.structs import replace
 from packaging.requirements import Requirement
 
+from harness.environments.building.builder import options_for
 from harness.environments.building.projects import ProjectFacts
+from harness.environments.building.sources import is_aside, is_native
 from harness.environments.cache.store import Store
 from harness.environments.fitting import pythons_for_source
 from harness.environments.releases import Line, Release
@@ -27,7 +29,7 @@ from harness.search.replies import Reply, keeping, results_from
 from harness.search.request import Search
 from harness.search.setups import Setups
 from harness.search.trials import TrialRunner
-from harness.spec.model import Environment, Variant
+from harness.spec.model import Environment, Flavour, Variant
 from harness.spec.requirements import package_name
 from harness.text import counted
 
@@ -67,14 +69,33 @@ class CommitSearch:
         count = counted(len(history.between([old], new)), "commit")
         runner.fetcher.progress.say(f"Searching {count}, from {old[:10]} to {new[:10]}.")
         day = history.repository.day(new)
-        refusals: dict[str, CulpritSearch] = {}
-        for model in _distinct([without_package(model, self._name) for model in models])[:_MOST_MODELS]:
+        models = _distinct([without_package(model, self._name) for model in models])[:_MOST_MODELS]
+
+        def search_in(model: Environment, flavour: Flavour) -> str | None:
+            model = replace(model, build=replace(model.build, flavour=flavour))
             with ExitStack() as holds:
                 builds = CommitBuilds(runner, history, self._project, self._name, model, day, holds)
                 self.latest = CulpritSearch(self._trials, self._variant, history, builds, old, new)
                 if not (refusal := self.latest.compare_ends(known, self._search.request.hunt)):
                     self.latest.find()
-                    return None
+                return refusal
+
+        # Without optimization a build takes less than half the time, but it can hide the crash.
+        has_own_flags = any(name.endswith("FLAGS") for name in options_for(models[0]).variables)
+        if not has_own_flags and any(
+            is_native(one) and not is_aside(one) for one in history.repository.tree(new)
+        ):
+            if not search_in(models[0], "unoptimized"):
+                return None
+            runner.fetcher.progress.say(
+                "Unoptimized builds do not show the change. Using the project's own flags."
+            )
+        refusals: dict[str, CulpritSearch] = {}
+        for model in models:
+            # With symbols, a stack names the files whose commits are worth trying first.
+            if not (refusal := search_in(model, "symbols")):
+                return None
+            assert self.latest is not None
             if refusal in refusals or all(one.cell.outcome.is_evidence for one in self.latest.tried.values()):
                 return refusal  # so it is not for want of another Python, or of other dependencies
             refusals[refusal] = self.latest
