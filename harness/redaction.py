@@ -24,6 +24,10 @@ _SECRET_VALUE = re.compile(
     r"\b(gh[pousr]_|github_pat_|glpat-|hf_|sk-|pypi-Ag|xox[abps]-|AKIA|AIza|eyJ)[\w-]{16}"
     r"|PRIVATE KEY-----|\bBearer \S|\b(?i:password|pwd|token|secret|accountkey)=\S"
 )
+# Narrower, since it is looked for in code: hf_hub_download_with_retry is a name.
+_TOKEN = re.compile(
+    r"\b(?:(?:gh[pousr]_|hf_)[^\W_]{20,}|(?:github_pat_|glpat-|pypi-Ag|xox[abps]-|AIza)[\w-]{20,}|AKIA[A-Z\d]{16})"
+)
 _SWITCHES = {"", "0", "1", "true", "false", "yes", "no", "on", "off", "none"}
 _ADDRESS = re.compile(
     r"""(?<=\w://)(?:(?P<user>[^\s/"<>]*)@)?(?P<place>[^\s?#"'`<>]*)(?:\?(?P<query>[^\s#"'`<>]+))?"""
@@ -41,6 +45,11 @@ def is_secret(name: str, value: str) -> bool:
     return any(_secrets_in(name, value))
 
 
+def holds_token(text: str) -> bool:
+    """Whether code or a command holds what some service's access tokens look like."""
+    return bool(_TOKEN.search(text))
+
+
 def withheld(variables: Mapping[str, str]) -> dict[str, str]:
     """The variables, with WITHHELD in place of each secret value."""
     return {name: WITHHELD if is_secret(name, value) else value for name, value in variables.items()}
@@ -53,6 +62,7 @@ def without_credentials(text: str) -> str:
 
 def scrubbed(text: str, variables: Mapping[str, str]) -> str:
     """The text without the values of the secret variables, and without credentials in its addresses."""
+    text = _TOKEN.sub(WITHHELD, text)
     hidden: set[int] = set()
     for secret in {secret for variable in variables.items() for secret in _secrets_in(*variable)}:
         for piece in _patterns(secret):

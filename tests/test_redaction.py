@@ -44,3 +44,8 @@ def test_a_secret_leaves_a_log_even_when_cut_or_escaped(value, log, left):
 def test_addresses_lose_credentials_and_queries_and_nothing_else():
     assert without_credentials("https://u:p@w@h/a@1.whl?t=1#sha256=2") == "https://h/a@1.whl#sha256=2"
     assert without_credentials(f"at 'https://h/t/{TOKEN}/c' or me@h?") == "at 'https://h/c' or me@h?"
+
+
+def test_a_token_is_withheld_from_any_text_and_a_name_is_not():
+    token = "hf_" + "a1" * 16
+    assert scrubbed(f"hf_hub_download_with_retry({token})", {}) == "hf_hub_download_with_retry(<withheld>)"

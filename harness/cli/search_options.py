@@ -271,15 +271,16 @@ def _limits(running: Running) -> "Limits":
 
 def _refuse_secrets(command: str) -> None:
     """A command is stored and shown as it is, while a variable can be withheld."""
-    from harness.redaction import is_secret
+    from harness.redaction import holds_token, is_secret
 
-    named = r"(?<![\w-])([A-Z][A-Z\d_]*|--[\w-]*(?:token|password|secret))"
-    for name, value in re.findall(rf"""{named}=["']?([^\s"'$]+)""", command):
-        if is_secret(name, "any value") and is_secret(name, value):
-            raise BadInput(
-                f"The command gives {name} a value that looks secret, and would be written into the results.",
-                "Pass it as a variable, with --set-env, which withholds it.",
-            )
+    named = r"(?<![\w-])(?:([A-Z][A-Z\d_]*)=|(--(?:[\w-]+-)?(?:token|password|secret))[= ])"
+    given = re.findall(rf"""{named}["']?([^\s"'$-][^\s"']*)""", command)
+    secrets = (is_secret(a or b, "any value") and is_secret(a or b, value) for a, b, value in given)
+    if any(secrets) or holds_token(command) or re.search(r"://[^\s/:]*:[^\s/$]+@", command):
+        raise BadInput(
+            "The command holds a value that looks secret, and would be written into the results.",
+            "Pass it as a variable, with --set-env, which withholds it.",
+        )
 
 
 def _refuse_unquoted_range(specs: Sequence[str] | None) -> None:

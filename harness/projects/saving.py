@@ -13,7 +13,7 @@ from harness.errors import BadInput
 from harness.projects.case_files import case_text
 from harness.projects.folders import create_files
 from harness.projects.placement import Kept, LockedEnvironment, Placement, as_in_project
-from harness.redaction import is_secret, scrubbed, without_credentials
+from harness.redaction import holds_token, is_secret, scrubbed, without_credentials
 from harness.running.runner import Runner
 from harness.spec.folders import CASE_FILE
 from harness.spec.model import Case, Project
@@ -121,8 +121,12 @@ def _holder_of_secret(case: Case, secrets: dict[str, str]) -> str | None:
     """The command or a file, if a secret is in it. Neither can be censored and still run as measured."""
     if (command := " ".join(case.variants[0].command)) != scrubbed(command, secrets):
         return "its command"
-    texts = {file: content.decode(errors="replace") for file, content in case.files.items() if secrets}
-    return next((file for file, text in texts.items() if scrubbed(text, secrets) != scrubbed(text, {})), None)
+    texts = {file: content.decode(errors="replace") for file, content in case.files.items()}
+
+    def holds_secret(text: str) -> bool:
+        return holds_token(text) or bool(secrets and scrubbed(text, secrets) != scrubbed(text, {}))
+
+    return next((file for file, text in texts.items() if holds_secret(text)), None)
 
 
 def _timeout(kept: Sequence[Kept], whole: float) -> float:

@@ -9,6 +9,7 @@ from itertools import takewhile
 from pathlib import PurePosixPath
 from typing import NamedTuple
 
+from harness.redaction import scrubbed
 from harness.reports.markdown import escape, fenced
 from harness.reports.phrases import one_line
 from harness.spec.model import CASE_FOLDER, WORKING_FOLDER
@@ -159,7 +160,7 @@ def _own_line(own: Sequence[PythonFrame], files: Mapping[str, bytes]) -> Iterato
     for frame in own[:1]:
         name = _OWN_FOLDER.sub("", frame.file)
         text = files.get(name, b"").splitlines()[frame.line - 1 : frame.line]
-        lines = [line.decode(errors="replace").strip()[:_LONGEST_LINE] for line in text]
+        lines = [scrubbed(line.decode(errors="replace").strip(), {})[:_LONGEST_LINE] for line in text]
         yield Excerpt(f"At line {frame.line} of {name}{':' if lines else '.'}", lines)
 
 

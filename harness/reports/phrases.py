@@ -105,7 +105,7 @@ def headline(block: CaseBlock) -> str:
         return "no evidence yet"
     if silent := {entry.environment: 0 for entry in block.trigger_entries if entry.mark.tone == "none"}:
         return f"has not crashed, but {listed([*silent], 3)} gave no evidence"  # where it may well crash
-    return "has not crashed in any environment"
+    return "has not crashed in these environments"
 
 
 def _where_it_fails(block: CaseBlock) -> str:

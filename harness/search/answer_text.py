@@ -12,6 +12,8 @@ from harness.search.trials import Changes, Trial
 from harness.text import counted, listed
 from harness.verdicts.ranges import Verdict, branch_of
 
+_WITHOUT_CRASH = (Verdict.GOOD, Verdict.UNSURE)
+
 
 def changes_text(changes: Changes) -> str:
     def change(name: str, old: str | None, new: str | None) -> str:
@@ -110,7 +112,7 @@ def _headline(answer: Answer, found: Range) -> str:
     kinds = [one_line(found.raises or one, 120) if one == "error" else one for one in found.outcomes]
     what = f"{'intermittent ' * found.flaky}{' or '.join(kinds)}{' in a child process' * found.in_child}"
     releases = f"{answer.package} {_span(found.first_bad, found.last_bad)}"
-    if len(answer.ranges) == 1 and not (found.last_good or found.first_fixed):
+    if len(answer.ranges) == 1 and not any(one.verdict in _WITHOUT_CRASH for one in answer.releases):
         which = "that was run" if not (found.before.unknown or found.after.unknown) else "that gave evidence"
         before = f" {_lack(answer, found.before).capitalize()}." if found.before.unknown else ""
         return (

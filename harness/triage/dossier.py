@@ -22,6 +22,9 @@ class Dossier:
     reduction: Reduction | None = None
     releases: ReleaseSearch | None = None  # the most telling search
     is_search_whole: bool = False
+    only_short: list[str] = field(
+        default_factory=list
+    )  # good edges where the report's script gave no evidence
     other_searches: list[Answer] = field(default_factory=list)
     explanation: Explanation | None = None
     unfinished: list[str] = field(default_factory=list)  # a sentence for each step that failed

@@ -112,8 +112,9 @@ def _summary(dossier: Dossier) -> list[str]:
 
 def _body(search: Search, dossier: Dossier, base: Reply) -> Iterator[str]:
     files = search.request.reproducer.files
-    if dossier.reduction and dossier.reduction.lines < dossier.reduction.lines_before:
-        yield from (escape(reduction(dossier)), fenced(dossier.reduction.text.rstrip(), "python"))
+    if dossier.reduction:
+        yield escape(f"{reduction(dossier)} Line numbers below are those of this script.")
+        yield fenced(dossier.reduction.text.rstrip(), "python")
     if dossier.explanation:
         yield explanation_markdown(dossier.explanation).partition("\n")[2]  # its headline is above
     elif telling := most_telling([trial.cell for trial in (dossier.crashing, *dossier.tried) if trial]):
@@ -125,6 +126,8 @@ def _body(search: Search, dossier: Dossier, base: Reply) -> Iterator[str]:
 def _notes(search: Search, dossier: Dossier) -> Iterator[str]:
     assert dossier.question is not None
     yield from filter(None, [newest(dossier), *dossier.known.values()])
+    if dossier.only_short:
+        yield f"In {listed(dossier.only_short)} only the short script gave evidence, not the report's."
     for other in dossier.other_searches:
         yield f"The releases of {other.package} were searched too, and showed no edge."
     if dossier.releases:

@@ -12,10 +12,12 @@ from harness.running.time_limits import OutOfTime, time_limit
 from harness.search import varying
 from harness.search.bisecting import ReleaseSearch, find_ranges
 from harness.search.comparing import compared
+from harness.search.findings import Findings
 from harness.search.grid import run_only_point
 from harness.search.notes import known_cases
 from harness.search.replies import CutShort, Reply, keeping, saved
 from harness.search.request import Search
+from harness.search.trials import Trial
 from harness.spec.outcomes import Outcome
 from harness.spec.requirements import package_name
 from harness.spec.versions import parse_version
@@ -59,6 +61,7 @@ class _Steps:
     def __init__(self, search: Search, budget: float) -> None:
         self.dossier = Dossier(budget)
         self._request, self._progress = search.request, search.runner.fetcher.progress
+        self._original = search.request.reproducer  # the request gets the short one
         self._deadline = time.monotonic() + budget
         self._seconds = budget  # of the step under way
 
@@ -112,7 +115,8 @@ class _Steps:
         dossier = self.dossier
         assert dossier.crashing and dossier.question
         variant = replace(dossier.crashing.variant, timeout=self._request.reproducer.variant.timeout)
-        self._request = replace(self._request, reproducer=replace(self._request.reproducer, variant=variant))
+        self._original = replace(self._original, variant=variant)
+        self._request = replace(self._request, reproducer=self._original)
         dossier.known = known_cases([dossier.crashing])
         case = search.trials(dossier.question).case
         dossier.suspects = suspects_in(search.runner, case, dossier.crashing, dossier.question.imported)
@@ -159,9 +163,42 @@ class _Steps:
             trial = compared(trials, crashing, trial).trials[1]
             line = self._about(search, name, None, holds_others=not trial.bad or trial.differs_from(crashing))
             self._search_line(line, version)
+            if not self._holds_for_original(search):
+                self._progress.say("The report's own script crashes in more releases, so it is searched too.")
+                self.dossier.releases, self._request = None, replace(self._request, reproducer=self._original)
+                self._search_line(
+                    Search(replace(line.request, reproducer=self._original), search.runner), version
+                )
+
+    def _holds_for_original(self, search: Search) -> bool:
+        """Whether the report's script is free of the crash at each good edge that the short one has.
+
+        What one release did not need in order to crash, another may, as after a partial fix.
+        """
+        dossier, found = self.dossier, self.dossier.releases
+        if not (found and dossier.crashing) or found.question.reproducer == self._original:
+            return True
+        trials, crashing = search.trials(replace(found.question, reproducer=self._original)), dossier.crashing
+        dossier.is_search_whole = False  # until this is known
+
+        def run(edge: Trial) -> Findings:
+            environment = replace(edge.asked or edge.environment, imports=self._original.first_imports)
+            return compared(
+                trials, crashing, trials.run([environment], self._original.variant, one_hang=True)
+            )
+
+        pairs = trials.each("running the report's script", run, (t for t in found.boundaries() if not t.bad))
+        dossier.is_search_whole = True
+        dossier.only_short = [
+            one.trials[1].environment.name for one in pairs if one.verdicts[1] != Verdict.GOOD
+        ]
+        holds = not any(one.trials[1].bad and not one.differ(0, 1) for one in pairs)
+        dossier.only_short *= holds
+        return holds
 
     def explain(self, search: Search) -> None:
-        dossier, reproducer = self.dossier, self._request.reproducer
+        dossier = self.dossier
+        reproducer = dossier.reduction.reproducer if dossier.reduction else self._original
         assert dossier.crashing is not None
         case = reproducer.case(dossier.suspects, [reproducer.variant])
         # A rebuild can take all the time that there is, and `explain` alone is the command for that.

@@ -28,6 +28,7 @@ _LACKING_TYPES = re.compile(r"(Import|ModuleNotFound|Syntax|Name|UnboundLocal|At
 _LACKING = re.compile(
     r"TypeError: .*(keyword|positional|argument.* given|missing .*argument|[Rr]equired argument"
     r"|not callable|expected .*arguments?, got|(incompatible|invalid combination of) .*arguments)"
+    r"|^(\S+\.)?(Permission|URL|Connection\w*|gai)[Ee]rror|Read-only file system"
     r"|pip install|not (installed|available|compiled|built) ?(with|$|[.,;])|(no|cannot open) display"
     r"|No such file|[Ff]ile .*(not found|does not exist)|No module named"
 )
@@ -44,7 +45,7 @@ class Reach(Enum):
     CHILD_FAILED = "the child process that crashes ended in an error, which was not shown"
     NOTHING_CALLED = "it only defines functions, and nothing calls them"
     TEST_NOT_RUN = "the test that crashes was skipped, or never began"
-    LACKING = "it stopped at a missing name, attribute, keyword or file"
+    LACKING = "it stopped at a missing name, keyword, file or the like"
 
 
 class _Site(NamedTuple):
@@ -151,8 +152,10 @@ class CrashSites:
     def may_hide_exceptions(self) -> bool:
         """Whether a call that raised in place of the crash could leave no trace at all."""
         for site in (site for some in self._sites for site in some):
-            in_future = any("concurrent/futures" in frame.file for frame in site.stack)
-            if in_future and not any(re.search(rb"\.(result|map)\(", code) for code in self._files.values()):
+            in_future = any(re.search("concurrent/futures|multiprocessing/pool", f.file) for f in site.stack)
+            if in_future and not any(
+                re.search(rb"\.(result|get|apply|\w*map\w*)\(", code) for code in self._files.values()
+            ):
                 return True
             if any(swallows(node) for frame in _own(site.stack) for node in self._around(frame)):
                 return True

@@ -109,7 +109,7 @@ def test_a_workaround_counts_only_where_a_trigger_failed():
 @pytest.mark.parametrize(
     ("cells", "said"),
     [
-        (series("pass", "error"), "has not crashed in any environment"),
+        (series("pass", "error"), "has not crashed in these environments"),
         (series("pass", "hang", "hang"), "hang in lib since 1.1, no fix known"),
         (series("hang", "pass", "hang"), "hang in lib 1.0 and since 1.2, no fix known"),
         (series("unavailable"), "no evidence yet"),

@@ -26,6 +26,12 @@ HISTORIES = {
         "1.2": SEGFAULT.replace("run", "new"),
     },
     "rarer": {"1.0": SEGFAULT, "2.0": crashing_if("os.urandom(1)[0] < 64")},
+    # Its second release crashes only after `prepare`.
+    "partly": {
+        "1.0": f"def prepare(): pass\n{SEGFAULT}",
+        "1.1": f"{SEGFAULT.replace('run', 'bad')}\n{PASS}\ndef prepare(): global run; run = bad",
+        "1.2": f"def prepare(): pass\n{PASS}",
+    },
     "plugin": {"1.0": "import sys\nassert 'base' in sys.modules"},
     "base": {"1.0": "", "2.0": ""},
     # Its second release came out beside the second of `base`, which is what stops the crash.

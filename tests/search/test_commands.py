@@ -217,6 +217,7 @@ def test_a_shell_opens_a_scripts_environment(ask):
         (["narrow", "python>=3.9"], "Both --python and a SPEC"),
         (["narrow", "base==1.0", "base==2.0"], "several versions"),
         (["narrow", "--run", "API_TOKEN=abcd1234 python repro.py"], "looks secret"),
+        (["narrow", "--args", "--token abcd1234"], "looks secret"),
         (["narrow", "--limit", "stak=1MiB"], "Did you mean 'stack'"),
         (["narrow", "--bad", "7"], "not one of the releases"),
     ],

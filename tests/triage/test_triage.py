@@ -62,3 +62,8 @@ def test_a_step_that_runs_out_of_time_is_ended_and_named(triage):
     answer = triage("```python\nimport time\ntime.sleep(50)\n```", "--budget", "5", status=3)
     assert answer["unfinished"] == ["Could not reproduce it: its share of the time ran out."]
     assert answer["answer"][0].startswith("No answer.")
+
+
+def test_a_fix_of_only_the_short_script_is_no_fix(triage):
+    answer = triage("```python\nimport partly\npartly.prepare()\npartly.run()\n```", "partly==1.0")
+    assert ("prepare" in answer["reduced"], answer["ranges"][0]["first_fixed"]) == (False, "1.2")

@@ -60,6 +60,7 @@ def run(tmp_path):
         ("def load(): raise ValueError", Reach.TOO_EARLY),
         ("def prepare(data): raise ValueError", Reach.TOO_EARLY),
         ("del go", Reach.LACKING),
+        ("def go(data, size): raise PermissionError(13, 'denied')", Reach.LACKING),
         ("def go(data): pass", Reach.LACKING),
         ("def go(data, size, mode): pass", Reach.LACKING),
         ("def go(data, size): open('input.csv')", Reach.LACKING),
