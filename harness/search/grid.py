@@ -11,7 +11,7 @@ from harness.errors import BadInput, Broken, Obstacle, Unavailable
 from harness.progress import Progress, size_text
 from harness.search.questions import Question
 from harness.search.request import Search
-from harness.search.setups import Pins, Setups, name_of
+from harness.search.setups import Pins, Setups
 from harness.search.trials import Trial, TrialRunner
 from harness.spec.model import Environment, Variant
 
@@ -50,7 +50,7 @@ def run_point(
     name: str = "",
     one_hang: bool = False,
 ) -> Trial:
-    name = name or name_of(point)
+    name = name or setups.name_for(point)
     if candidates := setups.candidates(point):
         environments = (replace(setups.environment(point, setup), name=name) for setup in candidates)
         return trials.run(environments, variant, one_hang)

@@ -96,6 +96,9 @@ class Setups:
         mature = max([OLDEST_MINOR, *(minor_of(p) for p in born if (born[p] or date.min) + _MATURE <= day)])
         return sorted(fitting, key=lambda python: (minor_of(python) > mature, abs(minor_of(python) - mature)))
 
+    def name_for(self, point: Pins) -> str:
+        return "reported" if not point and self._question.listing != Listing() else name_of(point)
+
     def python_for(self, point: Pins) -> str:
         """The best Python for a point, as --python would name it."""
         allowed = self._question.pythons
@@ -160,7 +163,7 @@ class Setups:
         wheels = tuple(DirectWheel(release.wheel) for release in chosen if release.wheel)
         cut_off = datetime.combine(setup.day, time.max, UTC)
         return Environment(
-            name="reported" if not point and question.listing != Listing() else name_of(point),
+            name=self.name_for(point),
             python=next((one.label for one in point if one.name == "python"), question.pythons[setup.python]),
             pypi=() if from_conda else tuple(wanted),
             conda=tuple(wanted) if from_conda else (),

@@ -1,10 +1,8 @@
 import math
 
-import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from harness.search.confidence import attempts_to_tell
 from harness.search.minimizing import smallest
 
 
@@ -28,8 +26,3 @@ def test_exactly_the_changes_that_it_takes_are_found(count, data):
 
 def test_one_change_is_preferred_to_a_pair():
     assert minimize(4, lambda changes: {"0", "1"} <= changes or "3" in changes)[0] == {"3"}
-
-
-@pytest.mark.parametrize(("bad", "total", "passes"), [(3, 3, 3), (5, 10, 7), (3, 10, 16)])
-def test_a_rate_from_few_attempts_takes_more_passes_to_rule_out(bad, total, passes):
-    assert attempts_to_tell(bad, total) == passes

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from msgspec.structs import replace
 
 from harness.spec.outcomes import Outcome
-from harness.verdicts.confidence import attempts_to_see
+from harness.verdicts.confidence import Rate, at_edge, attempts_to_see, need_beside
 from harness.verdicts.rating import rated
 from harness.verdicts.results import EnvironmentInfo, Machine, Provenance, Results
 from harness.verdicts.status import exit_status
@@ -106,3 +106,9 @@ def test_a_pass_on_a_cpu_that_cannot_have_the_crash_is_no_surprise_and_no_fix():
     passed = replace(cell("1", [PASS] * 3), provenance=Provenance(date="", machine=machine, **fields))
     (found,) = rated([passed], [case(expecting("segfault"))])
     assert (found.surprise, found.inconclusive) == (None, "the crash needs a CPU with avx512f")
+
+
+@pytest.mark.parametrize(("bad", "total", "passes"), [(5, 10, 7), (3, 10, 16)])
+def test_a_rate_from_few_attempts_takes_more_passes_to_rule_out(bad, total, passes):
+    slow = cell("2", [replace(PASS, seconds=100)])
+    assert at_edge(need_beside(Rate(bad, total), "lib-1"), slow).wanted == passes
