@@ -59,7 +59,9 @@ def report(session: nox.Session) -> None:
 def tests(session: nox.Session) -> None:
     """Run the quick tests."""
     install(session, "tests")
-    session.run("pytest", "--numprocesses=auto", "--maxprocesses=4", "--dist=loadfile", *session.posargs)
+    options = ("--numprocesses=auto", "--maxprocesses=4", "--dist=loadfile")
+    # Where this is set, each of the hundreds of commands that the tests start compiles all it imports.
+    session.run("pytest", *options, *session.posargs, env={"PYTHONDONTWRITEBYTECODE": None})
 
 
 @nox.session
