@@ -57,7 +57,7 @@ def test_a_search_in_which_nothing_ran_to_its_end_has_no_answer(ask, tmp_path, s
 
 def test_a_crash_that_only_got_rarer_is_not_fixed(ask):
     answer = ask("bisect", "rarer", "rarer")
-    assert [(one["first_fixed"], one["flaky"]) for one in answer["ranges"]][-1] == (None, True)
+    assert (answer["ranges"][-1]["last_bad"], answer["ranges"][-1]["first_fixed"]) == ("2.0", None)
 
 
 def test_a_headline_gives_its_attempts_and_advice_ends_at_a_good_release(ask):
