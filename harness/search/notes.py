@@ -45,7 +45,8 @@ def notes_on(request: Request, found: Sequence[Trial], *, next_steps: bool = Tru
             note = f"{listed(commands, 2)} outlived the reproducer, and was ended before it could crash."
             places.setdefault(note, {})[trial.environment.name] = None
     yield from (f"{listed(list(names), 3)}: {note}" for note, names in places.items())
-    if not request.from_conda and any(trial.cell.obstacle is Obstacle.NO_WHEEL for trial in found):
+    unavailable = (trial.cell for trial in found if trial.cell.obstacle is Obstacle.NO_WHEEL)
+    if not request.from_conda and any(cell.packages.keys() - {"python"} for cell in unavailable):
         yield "A release without a wheel may have a build on conda-forge: try --conda."
     if next_steps and not any(trial.bad for trial in found):
         yield from dict.fromkeys(_next_steps(request, found))
