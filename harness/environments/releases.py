@@ -36,6 +36,7 @@ from harness.environments.settings import index_url
 from harness.errors import BadInput, Unavailable
 from harness.spec.model import OLDEST_MINOR, BuildOptions
 from harness.spec.versions import parse_version, satisfies
+from harness.verdicts.ranges import branch_of
 
 _OUR_PLATFORM = re.compile(r"(linux\w*_x86_64|-any)\.whl$")
 
@@ -60,7 +61,7 @@ class Release(Struct, frozen=True, kw_only=True):
     @property
     def branch(self) -> tuple[int, ...]:
         """The first two numbers of its version."""
-        return (*parse_version(self.version).release, 0)[:2]
+        return branch_of(self.version)
 
     @property
     def label(self) -> str:

@@ -2,10 +2,9 @@
 
 from msgspec.structs import replace
 
-from harness.search.grid import only_point, run_point
+from harness.search.grid import run_only_point
 from harness.search.replies import Reply, keeping, results_from
 from harness.search.request import Request, Search
-from harness.search.setups import Setups
 from harness.triage.causes import cause_in_plain_run
 from harness.triage.explaining import Explanation, investigate
 from harness.triage.explanation_text import explanation_lines, explanation_markdown
@@ -24,9 +23,8 @@ def with_own_timeout(request: Request) -> Request:
 
 def explain_reproducer(search: Search, budget: float) -> Reply:
     question = search.question()
-    trials, point = search.trials(question), only_point(question)
-    setups = Setups(question, search.releases, [point])
-    trial = run_point(trials, setups, point, trials.reproducer.variant, one_hang=True)
+    trials = search.trials(question)
+    trial = run_only_point(search, question, trials)
     found = Explanation(trials.case, trial.cell, cause_in_plain_run(trial.cell))
 
     def reply() -> Reply:
